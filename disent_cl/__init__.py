@@ -1,0 +1,20 @@
+"""BYOL, SimSiam, fast metrics and abstract reasoning for disentanglement_lib."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from disent_cl.data.catalog import load_dataset
+    from disent_cl.scoring import score
+    from disent_cl.stages.representation import load
+
+__all__ = ["load", "load_dataset", "score"]
+
+_HOMES = {"load": "stages.representation", "load_dataset": "data.catalog", "score": "scoring"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the public functions on first use, which keeps `import disent_cl` instant."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'disent_cl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"disent_cl.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The gin files, installed as `disent_cl_configs`."""
