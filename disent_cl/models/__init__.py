@@ -1,0 +1,1 @@
+"""Self-supervised models in Keras 3."""

@@ -1,0 +1,111 @@
+"""Everything about a model that gin can bind. It imports no framework, so checks are instant."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
+
+NORMS = ("none", "batch", "group", "layer", "instance")
+NARROWEST = {"conv": 32, "resnet50": 64}
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """The encoder. `architecture` is a name, or a function (backbone, dtype) -> Keras layer."""
+
+    architecture: str | Callable[..., Any] = "conv"
+    num_latent: int = 1000
+    norm: str = "group"
+    groups: int = 4
+    weight_standardization: bool = False
+    imagenet_scaling: bool | None = None  # None: colour photographs and renders get it.
+
+    def __post_init__(self) -> None:
+        require_count("backbone.num_latent", self.num_latent)
+        require_count("backbone.groups", self.groups)
+        require_choice("backbone.norm", self.norm, NORMS)
+        if callable(self.architecture):
+            return
+        require_choice("backbone.architecture", self.architecture, NARROWEST)
+        widths = [NARROWEST[self.architecture]]
+        if self.architecture == "conv":
+            widths.append(self.num_latent)
+        for channels in widths:
+            if self.norm == "group" and channels % self.groups:
+                raise ConfigError(
+                    f"backbone.groups={self.groups} cannot split {channels} channels evenly. "
+                    f"Bind a divisor, such as {math.gcd(self.groups, *widths)}."
+                )
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The views of an image. Each setting has its torchvision meaning."""
+
+    jitter_probability: float = 0.3
+    brightness: float = 0.8
+    contrast: float = 0.8
+    saturation: float = 0.8
+    hue: float = 0.2
+    grey_probability: float = 0.2
+    flip_probability: float = 0.5
+    blur_probability: float = 0.2
+    blur_sigma: tuple[float, float] = (1.0, 2.0)
+    crop_area: tuple[float, float] = (0.6, 1.0)
+    crop_ratio: tuple[float, float] = (3 / 4, 4 / 3)
+    per_image: bool = True
+
+    def __post_init__(self) -> None:
+        limits = {f"{name}_probability": 1.0 for name in ("jitter", "grey", "flip", "blur")}
+        limits |= {"brightness": 10, "contrast": 10, "saturation": 10, "hue": 0.5}
+        for name, limit in limits.items():
+            require_between(f"augmentation.{name}", getattr(self, name), 0, limit)
+        for name, limit in {"blur_sigma": 100, "crop_area": 1, "crop_ratio": 100}.items():
+            pair = getattr(self, name)
+            valid = isinstance(pair, tuple | list) and len(pair) == 2
+            valid = valid and all(isinstance(end, int | float) for end in pair)
+            wanted = f"a pair (low, high) with 0 < low <= high <= {limit}"
+            require(valid and 0 < pair[0] <= pair[1] <= limit, f"augmentation.{name}", pair, wanted)
+
+
+@dataclass(frozen=True)
+class Optimization:
+    """`weight_decay` is added to the gradient, as PyTorch's Adam and SGD do it."""
+
+    optimizer: str = "adam"
+    learning_rate: float = 3e-4
+    weight_decay: float = 0.0
+    momentum: float = 0.9
+    schedule: str | None = None  # None: constant for Adam, cosine for SGD.
+
+    def __post_init__(self) -> None:
+        require_choice("optimization.optimizer", self.optimizer, ("adam", "sgd"))
+        if self.schedule is not None:
+            require_choice("optimization.schedule", self.schedule, ("constant", "cosine"))
+        require_between("optimization.learning_rate", self.learning_rate, 0, math.inf)
+        require_between("optimization.weight_decay", self.weight_decay, 0, 1)
+        require_between("optimization.momentum", self.momentum, 0, 1)
+
+
+@dataclass(frozen=True)
+class Siamese:
+    """Two views, a projector and a predictor. Head sizes list each linear layer's width."""
+
+    projector: tuple[int, ...] = (4096, 256)
+    predictor_hidden: tuple[int, ...] = (4096,)
+    projector_output_norm: bool = False
+    target_decay: float | None = 0.99  # None: the target is the online network.
+    backbone: Backbone = field(default_factory=Backbone)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    optimization: Optimization = field(default_factory=Optimization)
+
+    def __post_init__(self) -> None:
+        for name in ("projector", "predictor_hidden"):
+            widths = getattr(self, name)
+            valid = isinstance(widths, tuple | list) and len(widths) > 0
+            valid = valid and all(isinstance(width, int) and width > 0 for width in widths)
+            require(valid, name, widths, "a list of layer widths, such as [4096, 256]")
+        if self.target_decay is not None:
+            require_between("byol.target_decay", self.target_decay, 0, 1)
