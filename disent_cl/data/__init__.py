@@ -1,0 +1,1 @@
+"""Data sets, the image store and factor sampling."""

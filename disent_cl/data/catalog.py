@@ -1,0 +1,48 @@
+"""Data sets by name."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from disentanglement_lib.data.ground_truth import dummy_data
+
+from disent_cl.data import celeba, dsprites, own, published
+from disent_cl.errors import ConfigError, suggest
+
+# A loader takes the name and gives a dlib ground-truth data set. Add yours here or at run time.
+LOADERS: dict[str, Callable[[str], Any]] = {
+    "dsprites_full": dsprites.plain,
+    "dsprites_noshape": dsprites.plain,
+    "color_dsprites": dsprites.with_random_colours,
+    "noisy_dsprites": dsprites.with_random_colours,
+    "scream_dsprites": dsprites.with_random_colours,
+    "abstract_dsprites": dsprites.AbstractDSprites,
+    "shapes3d": published.Shapes3D,
+    "cars3d": published.Cars3D,
+    "smallnorb": published.SmallNORB,
+    "mpi3d_toy": published.MPI3D,
+    "mpi3d_realistic": published.MPI3D,
+    "mpi3d_real": published.MPI3D,
+    "celeba": celeba.load,
+    "dummy_data": lambda name: dummy_data.DummyData(),
+}
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not (name in LOADERS or name.startswith(own.PREFIX)):
+        remedy = suggest(name, [*LOADERS, f"{own.PREFIX}FOLDER_OR_FILE"])
+        if isinstance(name, str) and os.path.exists(name):
+            remedy = f"For your own data, write '{own.PREFIX}{name}'."
+        raise ConfigError(f"There is no data set called {name!r}. {remedy}")
+
+
+def load_dataset(name: str) -> Any:
+    """A dlib ground-truth data set: a name from LOADERS, or 'path:FOLDER_OR_FILE'."""
+    check_name(name)
+    return LOADERS.get(name, own.load)(name)
+
+
+def describe(data: Any) -> str:
+    name, source = getattr(data, "name", type(data).__name__), getattr(data, "source", None)
+    origin = f" ({source})" if source and source not in name else ""
+    return "\n".join([f"Data: {name}{origin}", *(f"  {n}" for n in getattr(data, "notes", []))])

@@ -1,0 +1,204 @@
+"""dlib ground-truth data sets over the image store.
+
+Every image has an integer id. Sampling picks ids, and looking up pixels is a separate step, so
+metrics can work on ids and encode each image once.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from disentanglement_lib.data.ground_truth import ground_truth_data, util
+from numpy.random import RandomState
+
+from disent_cl.errors import DataError
+
+
+class ImageData(ground_truth_data.GroundTruthData):
+    """Images without factors, and the base of the sets that have them."""
+
+    is_grid = False  # Whether every combination of factor values has an image.
+    imagenet_scaling = False
+
+    def __init__(self, name: str, store: Any, source: str) -> None:
+        self.name, self.store, self.source = name, store, source
+        self.factor_names: list[str] = []
+        self.notes: list[str] = []
+        self.num_images = len(store)
+        self.training_ids: np.ndarray | None = None  # None: all images.
+
+    @property
+    def digest(self) -> str:
+        return self.store.digest
+
+    @property
+    def observation_shape(self) -> list[int]:
+        return list(self.store.shape[1:])
+
+    @property
+    def factors_num_values(self) -> list[int]:
+        return []
+
+    @property
+    def num_factors(self) -> int:
+        return len(self.factors_num_values)
+
+    def pixels(self, ids: np.ndarray) -> np.ndarray:
+        return self.store.take(ids)
+
+    def observations(self, ids: np.ndarray) -> np.ndarray:
+        return np.divide(self.pixels(ids), 255, dtype=np.float32)
+
+    def sample_ids(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
+        """Factors [num, factors] and the ids of images that have them."""
+        return np.zeros((num, 0), np.int64), random_state.randint(self.num_images, size=num)
+
+    def ids_from_factors(self, factors: np.ndarray, random_state: RandomState) -> np.ndarray:
+        return random_state.randint(self.num_images, size=len(factors))
+
+    def sample_factors(self, num: int, random_state: RandomState) -> np.ndarray:
+        return self.sample_ids(num, random_state)[0]
+
+    def sample(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
+        factors, ids = self.sample_ids(num, random_state)
+        return factors, self.observations(ids)
+
+    def sample_observations_from_factors(self, factors: Any, random_state: RandomState) -> Any:
+        return self.observations(self.ids_from_factors(np.asarray(factors), random_state))
+
+
+class GridData(ImageData):
+    """One image per cell of a grid. It draws the same random numbers as dlib's own classes.
+
+    Factors whose name is None are hidden: they vary at random. `ids` maps cells, in row-major
+    order, to images, where the store has another order.
+    """
+
+    is_grid = True
+
+    def __init__(
+        self,
+        name: str,
+        store: Any,
+        source: str,
+        factors: Sequence[tuple[str | None, int]],
+        ids: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(name, store, source)
+        self.factor_sizes = [size for _, size in factors]
+        self.latent_factor_indices = [i for i, (n, _) in enumerate(factors) if n is not None]
+        self.factor_names = [n for n, _ in factors if n is not None]
+        self.state_space = util.SplitDiscreteStateSpace(
+            self.factor_sizes, self.latent_factor_indices
+        )
+        self.num_images = math.prod(self.factor_sizes)
+        self._ids = ids
+
+    @property
+    def factors_num_values(self) -> list[int]:
+        return [self.factor_sizes[i] for i in self.latent_factor_indices]
+
+    def sample_factors(self, num: int, random_state: RandomState) -> np.ndarray:
+        return self.state_space.sample_latent_factors(num, random_state)
+
+    def sample_ids(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
+        factors = self.sample_factors(num, random_state)
+        return factors, self.ids_from_factors(factors, random_state)
+
+    def ids_from_factors(self, factors: np.ndarray, random_state: RandomState) -> np.ndarray:
+        return self.ids_of_cells(self.state_space.sample_all_factors(factors, random_state))
+
+    def ids_of_cells(self, cells: np.ndarray) -> np.ndarray:
+        """[cells, all factors, hidden ones too] -> [cells]."""
+        flat = np.asarray(np.ravel_multi_index(tuple(cells.T), self.factor_sizes))
+        return flat if self._ids is None else self._ids[flat]
+
+
+class TableData(ImageData):
+    """Images with a row of factors each. Sampling draws from `ids`, by default from all."""
+
+    def __init__(
+        self,
+        name: str,
+        store: Any,
+        source: str,
+        factors: np.ndarray,
+        factor_names: Sequence[str],
+        ids: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(name, store, source)
+        self.factors, self.factor_names = factors, list(factor_names)
+        self.ids = np.arange(len(factors)) if ids is None else ids
+        self._sizes = [int(size) + 1 for size in factors.max(axis=0)]
+        self._groups: dict[int, list[np.ndarray]] = {}
+        keys = self._keys(factors[self.ids])
+        order = np.argsort(keys, kind="stable")
+        self._sorted_keys, self._sorted_ids = keys[order], self.ids[order]
+        distinct = 1 + np.count_nonzero(self._sorted_keys[1:] != self._sorted_keys[:-1])
+        self.is_grid = bool(distinct == math.prod(self._sizes))
+
+    @property
+    def factors_num_values(self) -> list[int]:
+        return self._sizes
+
+    def sample_ids(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
+        ids = self.ids[random_state.randint(len(self.ids), size=num)]
+        return self.factors[ids].astype(np.int64), ids
+
+    def groups(self, factor: int) -> list[np.ndarray]:
+        """The ids that share each value of a factor."""
+        if factor not in self._groups:
+            column = self.factors[self.ids, factor]
+            self._groups[factor] = [self.ids[column == value] for value in np.unique(column)]
+        return self._groups[factor]
+
+    def ids_from_factors(self, factors: np.ndarray, random_state: RandomState) -> np.ndarray:
+        keys = self._keys(factors)
+        first, end = (
+            self._sorted_keys.searchsorted(keys),
+            self._sorted_keys.searchsorted(keys, "right"),
+        )
+        if (first == end).any():
+            raise not_a_grid(self, "Setting factors freely")
+        return self._sorted_ids[random_state.randint(first, end)]
+
+    def _keys(self, factors: np.ndarray) -> np.ndarray:
+        rows = np.ascontiguousarray(factors, np.uint8 if max(self._sizes) <= 256 else np.uint32)
+        return rows.view(f"S{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def from_table(
+    name: str, store: Any, source: str, factors: np.ndarray, factor_names: Sequence[str]
+) -> ImageData:
+    """A grid if each combination has equally many images, else a table."""
+    table = TableData(name, store, source, factors, factor_names)
+    if not table.is_grid:
+        return table
+    cells = np.ravel_multi_index(tuple(factors.T), table.factors_num_values)
+    counts = np.bincount(cells)
+    if counts.min() < counts.max():
+        return table
+    axes = [*zip(factor_names, table.factors_num_values, strict=True), (None, int(counts[0]))]
+    return GridData(name, store, source, axes, np.argsort(cells, kind="stable"))
+
+
+def not_a_grid(data: ImageData, task: str) -> DataError:
+    return DataError(
+        f"{task} needs an image for every combination of factor values, and {data.name} is no "
+        "full grid. Use a full grid, or a metric that works on plain samples."
+    )
+
+
+def require_factors(data: Any, task: str) -> None:
+    if not data.num_factors:
+        raise DataError(
+            f"{task} needs factors, and {data.name} has none. Add a table of factors to it, or "
+            "bind dataset.name to a data set that has them."
+        )
+
+
+def names_of_factors(data: Any) -> list[str]:
+    """Also for dlib's and users' classes, which need not name their factors."""
+    names = getattr(data, "factor_names", None)
+    return list(names or (f"factor {index}" for index in range(data.num_factors)))
