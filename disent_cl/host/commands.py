@@ -1,0 +1,77 @@
+"""Mends dlib's command scripts from outside, since we ship none of the same name."""
+
+import glob
+import os
+import sys
+from types import TracebackType
+from typing import Any
+
+from disent_cl.errors import ConfigError, UserError
+from disent_cl.host import gin_support
+
+
+def current() -> str | None:
+    """The command that this process runs, if it is dlib's or ours."""
+    name = os.path.basename(sys.argv[0]) if sys.argv else ""
+    is_script = name.endswith(".py")
+    return name if name.startswith(("dlib_", "disent_cl")) and not is_script else None
+
+
+def prepare() -> None:
+    if not current():
+        return
+    from absl import app
+
+    sys.excepthook = _report
+    app.call_after_init(_after_flags)
+
+
+def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    if isinstance(error, UserError):
+        print(f"error: {error.line}", file=sys.stderr)
+    elif isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {place}{error.strerror}. Mend that and run this again.", file=sys.stderr)
+    elif isinstance(error, KeyboardInterrupt):
+        print("Interrupted. Run the same command to resume.", file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, trace)
+
+
+def _flag(name: str) -> Any:
+    from absl import flags
+
+    known = (
+        (current() or "").startswith("dlib_") and flags.FLAGS.is_parsed() and name in flags.FLAGS
+    )
+    return flags.FLAGS[name].value if known else None
+
+
+def _after_flags() -> None:
+    from absl import flags, logging
+
+    if not flags.FLAGS["verbosity"].present:
+        logging.set_verbosity(logging.ERROR)
+    if _flag("gin_file_name") and not _flag("gin_model_dir"):
+        raise ConfigError("--gin_file_name needs --gin_model_dir. Add it, or use --gin_config.")
+    pattern = _flag("gin_evaluation_config_glob")
+    if pattern is None:
+        return
+    if not _flag("output_dir"):
+        raise ConfigError("--gin_evaluation_config_glob needs --output_dir. Add it.")
+    candidates = [pattern, os.path.join(gin_support.installed_configs(), pattern)]
+    matching = next((candidate for candidate in candidates if glob.glob(candidate)), None)
+    if matching is None:
+        raise ConfigError(f"No gin file matches {pattern!r}. Try 'metrics/*.gin'.")
+    flags.FLAGS.gin_evaluation_config_glob = matching
+
+
+def dropped_bindings() -> list[str]:
+    """The --gin_bindings that dlib_evaluate forgets when it is given a glob."""
+    return _flag("gin_bindings") if _flag("gin_evaluation_config_glob") else []
+
+
+def runs_many_stages() -> bool:
+    """Such a command keeps the stages that it finished before it was stopped."""
+    many = (current() or "").startswith("dlib_reproduce") or _flag("gin_evaluation_config_glob")
+    return bool(many) and not _flag("overwrite")

@@ -1,0 +1,88 @@
+"""Loads dlib's unmodified modules with views for their imports, then applies the overrides."""
+
+import builtins
+import functools
+import importlib.util
+import logging
+import os
+import sys
+import warnings
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any
+
+import gin
+
+from disent_cl import console
+from disent_cl.errors import UserError
+from disent_cl.host import commands, gin_support, overrides, views
+
+UNSHIPPED = ("evaluation.udr", "methods.semi_supervised", "methods.weak", "validation")
+
+
+def find_spec(name: str, path: Any) -> ModuleSpec | None:
+    spec = PathFinder.find_spec(name, path)
+    if name == "gin.tf" and spec:
+        # The real __init__ crashes on current TensorFlow; the modules beside it work.
+        gin_support.accept_old_keywords()
+        empty = ModuleSpec(name, None, is_package=True)
+        empty.submodule_search_locations = spec.submodule_search_locations
+        return empty
+    activate()
+    if spec is None and name.partition(".")[2] in UNSHIPPED:
+        raise UserError(
+            f"This needs {name}, which the disentanglement-lib 1.5 wheel does not contain. UDR and "
+            "semi- or weakly-supervised training are not available; use dlib's Git repository."
+        )
+    if spec and isinstance(spec.loader, SourceFileLoader):
+        spec.loader = _DlibLoader(name, spec.loader.path)
+    return spec
+
+
+class _DlibLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": views.dlib_import}
+        with gin.unlock_config():
+            super().exec_module(module)
+            overrides.apply(module)
+
+
+@functools.cache
+def activate() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    warnings.filterwarnings("ignore", r"`(tf\.layers\.|Model\.state_updates|layer\.updates)")
+    gin_support.accept_old_keywords()
+    gin_support.find_installed_configs()
+    commands.prepare()
+    if "tensorflow" in sys.modules:
+        _adapt_tensorflow()
+    sys.meta_path.insert(0, _TensorFlowFinder())
+
+
+def _adapt_tensorflow() -> None:
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    views.extend_real_tensorflow()
+
+
+class _TensorFlowFinder:
+    """Adapts TensorFlow once somebody imports it, and serves `tensorflow.contrib` to scripts."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name == "tensorflow.contrib":
+            return importlib.util.spec_from_loader(name, _ViewLoader(name, ""))
+        spec = PathFinder.find_spec(name, path) if name == "tensorflow" else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _TensorFlowLoader(name, spec.loader.path)
+        return spec
+
+
+class _TensorFlowLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with console.muted_native_logs():
+            super().exec_module(module)
+        _adapt_tensorflow()
+
+
+class _ViewLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["tpu"] = views.view("tensorflow.contrib").tpu

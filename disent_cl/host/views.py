@@ -1,0 +1,94 @@
+"""What dlib sees when it imports a library: the real one, with what it has lost put back.
+
+Views are lazy, so a command imports TensorFlow or scikit-learn only when it needs them, and they
+are private to dlib, so nobody else's NumPy or TensorFlow changes.
+"""
+
+import builtins
+import functools
+import importlib
+import pkgutil
+import sys
+from types import ModuleType
+from typing import Any
+
+from disent_cl.host import commands
+
+V1 = "tensorflow.compat.v1"
+ESTIMATOR = "disent_cl.host.estimator"
+RELICS = "disent_cl.host.relics"
+
+# The name that dlib uses -> what it gets.
+REPLACED = {
+    f"{V1}.estimator": ESTIMATOR,
+    f"{V1}.keras": "tf_keras.api._v1.keras",
+    f"{V1}.layers": "tf_keras.api._v1.keras.__internal__.legacy.layers",
+    "tensorflow.contrib.tpu": ESTIMATOR,
+    "tensorflow_hub": "disent_cl.host.hub",
+    "tensorflow_probability.distributions.Bernoulli": f"{RELICS}:Bernoulli",
+    "numpy.float_": "numpy:float64",
+    "imageio.mimwrite": f"{RELICS}:write_animation",
+    "distutils.dir_util.copy_tree": f"{RELICS}:copy_tree",
+    "pkg_resources": RELICS,
+}
+LAZY = {"sklearn", "scipy", "pandas", "seaborn", "matplotlib", "PIL"}
+VIEWED = LAZY | {name.partition(".")[0] for name in REPLACED}
+
+
+class View(ModuleType):
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__") and attribute != "__version__":
+            raise AttributeError(attribute)
+        name = f"{self.__name__}.{attribute}"
+        if any(replaced.startswith(name + ".") for replaced in REPLACED):
+            value = view(name)
+        elif name in REPLACED:
+            value = pkgutil.resolve_name(REPLACED[name])
+        else:
+            real = pkgutil.resolve_name(REPLACED.get(self.__name__, self.__name__))
+            value = (
+                getattr(real, attribute)
+                if hasattr(real, attribute)
+                else _submodule(real, attribute)
+            )
+        setattr(self, attribute, value)
+        return value
+
+
+def _submodule(package: ModuleType, name: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"{package.__name__}.{name}")
+    except ModuleNotFoundError as error:
+        raise AttributeError(f"module {package.__name__!r} has no attribute {name!r}") from error
+
+
+@functools.cache
+def view(name: str) -> Any:
+    result = View(name)
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(view(parent), child, result)
+    return result
+
+
+def dlib_import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    """dlib's `__import__`."""
+    root = name.partition(".")[0]
+    if name == "gin.tf.external_configurables" and commands.current():
+        name = "gin.tf"  # It imports TensorFlow. Commands load it when a config names one of them.
+    if level or root not in VIEWED:
+        return builtins.__import__(name, globals, locals, fromlist, level)
+    module = view(name)
+    if name != "pkg_resources":  # From the others, dlib imports only modules.
+        for child in fromlist or ():
+            view(f"{name}.{child}")
+    return module if fromlist else view(root)
+
+
+def extend_real_tensorflow() -> None:
+    """Users' dlib-style scripts import the real `tensorflow.compat.v1`, which lost these."""
+    for module in {importlib.import_module(V1), sys.modules["tensorflow"].compat.v1}:
+        for name in ("estimator", "keras", "layers"):
+            setattr(module, name, view(f"{V1}.{name}"))

@@ -1,0 +1,1 @@
+"""Train, postprocess, evaluate and reason, and the folders that they write."""

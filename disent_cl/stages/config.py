@@ -1,0 +1,133 @@
+"""Reads gin files, with one clear line for each thing that can be wrong with them."""
+
+import ast
+import contextlib
+import importlib
+import os
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import gin
+
+from disent_cl.errors import ConfigError, UserError, suggest
+
+# Importing these registers their configurables. The second group imports TensorFlow.
+LIGHT = (
+    "disentanglement_lib.methods.unsupervised.train",
+    "disentanglement_lib.postprocessing.postprocess",
+    "disentanglement_lib.evaluation.evaluate",
+    "disent_cl.stages.configurables",
+    "disent_cl.stages.metric_configurables",
+    "disent_cl.stages.reason_configurables",
+)
+HEAVY = (
+    "gin.tf.external_configurables",
+    "disentanglement_lib.evaluation.abstract_reasoning.reason",
+)
+UNKNOWN = re.compile(r"No configurable matching (?:reference )?'@?([^']*?)(?:\(\))?'")
+
+
+def register(modules: Sequence[str] = LIGHT) -> None:
+    with gin.unlock_config():
+        for module in modules:
+            importlib.import_module(module)
+
+
+@contextlib.contextmanager
+def configured(
+    files: Sequence[Any] | None, bindings: Sequence[str] | None = None
+) -> Iterator[None]:
+    """Binds the files and then the bindings, and clears them afterwards."""
+    register()
+    files = [os.fspath(file) for file in files or []]
+    # An `include` also looks beside the files that were named.
+    search_path, beside = gin.config._LOCATION_PREFIXES, {os.path.dirname(f) for f in files}
+    before = list(search_path)
+    search_path.extend(sorted(beside - set(before)))
+    try:
+        _parse(files, bindings)
+        yield
+    except RuntimeError as error:
+        missing = re.match(r"Required bindings for `(.*)` not provided in config: (.*)", str(error))
+        if not missing:
+            raise
+        names = ", ".join(f"{missing[1]}.{name}" for name in ast.literal_eval(missing[2]))
+        raise ConfigError(
+            f"No value for {names}. Bind it in a --gin_config file or with --gin_bindings."
+        ) from error
+    finally:
+        search_path[:] = before
+        gin.clear_config()
+
+
+def _parse(files: list[str], bindings: Sequence[str] | None) -> None:
+    try:
+        try:
+            gin.parse_config_files_and_bindings(files, bindings)
+        except ValueError as error:
+            if not UNKNOWN.search(str(error)):
+                raise
+            register(HEAVY)
+            gin.parse_config_files_and_bindings(files, bindings)
+    except UserError:
+        raise
+    except (ValueError, SyntaxError, OSError, ImportError, KeyError, tokenize.TokenError) as error:
+        raise ConfigError(_explain(error, files)) from error
+
+
+def _explain(error: Exception, files: list[str]) -> str:
+    text = str(error)
+    place = re.search(r'In file "(.*)", line (\d+)', text)
+    where = f"{place[1]}, line {place[2]}: " if place else ""
+    registry = gin.config._REGISTRY
+    if unknown := UNKNOWN.search(text):
+        names = {entry.name for _, entry in registry.items()}
+        return f"{where}gin knows nothing called '{unknown[1]}'. {suggest(unknown[1], names)}"
+    if wrong := re.match(r"Configurable '(.*)' doesn't have a parameter named '(.*)'", text):
+        entry = registry.get_match(wrong[1])
+        names = set(gin.config._get_all_positional_parameter_names(entry.wrapped))
+        names -= {"self", *(entry.denylist or ())}
+        return (
+            f"{where}'{wrong[1]}' has no setting '{wrong[2]}'. {suggest(wrong[2], sorted(names))}"
+        )
+    if missing := re.match(r"Unable to open file: (.*?)\. Searched", text):
+        return f"{where}There is no gin file {missing[1]}, here or among the installed ones. Check the path."
+    if isinstance(error, UnicodeDecodeError):
+        return f"{', '.join(files)} or a file that it includes is not UTF-8 text. Save it as UTF-8."
+    if isinstance(error, SyntaxError):
+        where = f"{error.filename or '--gin_bindings'}, line {error.lineno}: "
+        cause = f"cannot read `{(error.text or '').strip()}`"
+        return f"{where}{cause}. Write `name.setting = value`, with quotes around text."
+    return f"{where}{text.splitlines()[0].rstrip('.')}. Correct the config."
+
+
+def split_bindings(text: str) -> dict[str, str]:
+    """The `key = value` pairs of a config that gin printed, with long values unwrapped."""
+    lines = re.sub(r"(\\)?\n +", " ", text).splitlines()
+    pairs = (line.partition(" = ") for line in lines if not line.startswith("#"))
+    return {key: value.strip() for key, equals, value in pairs if equals}
+
+
+def dlib_gin_dict(config_path: str | None = None) -> dict[str, str]:
+    if config_path is None:
+        return split_bindings(gin.operative_config_str())
+    with open(config_path, encoding="utf-8") as file:
+        return split_bindings(file.read())
+
+
+def explicit_bindings() -> dict[str, str]:
+    return split_bindings(gin.config_str())
+
+
+def bound(key: str, default: Any = None) -> Any:
+    try:
+        return gin.query_parameter(key)
+    except ValueError:
+        return default
+
+
+def bind(key: str, value: Any) -> None:
+    with gin.unlock_config():
+        gin.bind_parameter(key, value)
