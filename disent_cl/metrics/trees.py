@@ -1,0 +1,175 @@
+"""Regression trees of depth 3 on binned codes, split on squared error as scikit-learn's are.
+
+Nodes are numbered as in a heap. A histogram cell packs a fixed-point sum of residuals above a
+count in one integer, so a sample costs one addition and siblings subtract exactly.
+"""
+
+import numba
+import numpy as np
+
+BINS = 256
+LANES = 16  # Codes whose histograms fill the first-level cache together.
+SPLITS, NODES = 7, 15
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+def bin_columns(columns: np.ndarray) -> np.ndarray:
+    """[codes, samples] -> uint8 [blocks, samples, LANES]; bins hold about equally many samples."""
+    width, count = columns.shape
+    bins = np.zeros((-(-width // LANES), count, LANES), np.uint8)
+    for code, column in enumerate(columns):
+        ordered = np.sort(column)
+        edges = np.unique(ordered)
+        if len(edges) > BINS:
+            edges = np.unique(ordered[np.arange(1, BINS + 1) * count // BINS - 1])
+        bins[code // LANES, :, code % LANES] = edges.searchsorted(column)
+    return bins
+
+
+@kernel
+def _histogram(bins: np.ndarray, rows: np.ndarray, packed: np.ndarray, out: np.ndarray) -> None:
+    out[:] = 0
+    cells, flat = out.reshape(-1), bins.reshape(-1)
+    for i in range(len(rows)):
+        first, value = np.uint64(rows[i]) * np.uint64(LANES), packed[rows[i]]
+        for lane in range(LANES):
+            offset = np.uint64(lane)
+            cells[np.uint64(flat[first + offset]) * np.uint64(LANES) + offset] += value
+
+
+@kernel
+def _gain(left: int, shift: int, count: float, mean: float) -> float:
+    """The fall in squared error over the node's size, if the packed `left` goes left."""
+    size = float(left & ((1 << shift) - 1))
+    excess, weight = float(left >> shift) - size * mean, size * (count - size)
+    return excess * excess / weight if weight > 0 else 0.0
+
+
+@kernel
+def _best_gains(
+    histogram: np.ndarray,
+    shift: int,
+    count: float,
+    mean: float,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    running, gains = scratch[0], scratch[1].view(np.float64)
+    cells = histogram.reshape(-1)
+    running[:LANES] = 0
+    for cell in range(len(cells)):
+        running[cell + LANES] = running[cell] + cells[cell]
+    for cell in range(len(cells)):
+        gains[cell] = _gain(running[cell + LANES], shift, count, mean)
+    # Gains are never negative, so they compare as their bits do, which vectorises.
+    bits, half = scratch[1], len(cells) // 2
+    while half >= LANES:
+        lower, upper = bits[:half], bits[half : 2 * half]
+        for cell in range(half):
+            lower[cell] = max(lower[cell], upper[cell])
+        half //= 2
+    out[:] = gains[:LANES]
+
+
+@kernel
+def grow(
+    bins: np.ndarray,
+    columns: np.ndarray,
+    residual: np.ndarray,
+    curvature: np.ndarray,
+    step: float,
+    lot: float,
+    tree: np.ndarray,
+    importance: np.ndarray,
+    margin: np.ndarray,
+) -> None:
+    """Fills `tree` [(code, threshold, value), NODES], and adds to `importance` and `margin`.
+
+    `lot` in [0, 1) chooses among equally good codes.
+    """
+    blocks, count, _ = bins.shape
+    shift = int(np.log2(count)) + 1
+    scale = 2.0 ** (62 - 2 * shift)
+    packed = (np.rint(residual * scale).astype(np.int64) << shift) + 1
+    members = [np.arange(count if node == 0 else 0, dtype=np.uint32) for node in range(NODES)]
+    gains, means = np.zeros((SPLITS, blocks * LANES)), np.zeros(SPLITS)
+    kept = np.empty((3, blocks, BINS, LANES), np.int64)  # The first two levels' histograms.
+    spare = np.empty((2, BINS, LANES), np.int64)
+    scratch = np.empty((2, (BINS + 1) * LANES), np.int64)
+    tree[0] = -1
+    for parent in range(-1, 3):
+        if parent >= 0 and tree[0, parent] < 0:
+            continue
+        nodes = [0] if parent < 0 else [2 * parent + 1, 2 * parent + 2]
+        if len(members[nodes[0]]) > len(members[nodes[-1]]):
+            nodes.reverse()
+        for node in nodes:
+            means[node] = (packed[members[node]].sum() >> shift) / len(members[node])
+        for block in range(blocks):
+            small = kept[nodes[0], block] if parent < 1 else spare[0]
+            _histogram(bins[block], members[nodes[0]], packed, small)
+            for node in nodes:
+                histogram = small
+                if node != nodes[0]:
+                    histogram = kept[node, block] if parent < 1 else spare[1]
+                    np.subtract(
+                        kept[parent, block].reshape(-1), small.reshape(-1), histogram.reshape(-1)
+                    )
+                out = gains[node, block * LANES : (block + 1) * LANES]
+                _best_gains(histogram, shift, float(len(members[node])), means[node], scratch, out)
+        for node in nodes:
+            rows, best = members[node], gains[node].max()
+            if best < 1e-16 * scale * scale:
+                continue
+            ties = np.flatnonzero(gains[node] >= best * (1 - 1e-10))
+            code = ties[int((lot * 997 ** (node % 3)) % 1 * len(ties))]
+            column = bins[code // LANES, :, code % LANES]
+            left, right, threshold = _split(column, columns[code], rows, packed, shift, means[node])
+            members[2 * node + 1], members[2 * node + 2] = left, right
+            tree[0, node], tree[1, node] = code, threshold
+            importance[code] += best * len(rows) / (scale * scale)
+    for node in range(NODES):
+        if tree[0, node] < 0 and len(members[node]):
+            pull, bend = 0.0, 0.0
+            for row in members[node]:
+                pull, bend = pull + residual[row], bend + curvature[row]
+            tree[2, node] = step * pull / bend if bend > 1e-150 else 0.0
+            for row in members[node]:
+                margin[row] += tree[2, node]
+
+
+@kernel
+def _split(
+    column: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    packed: np.ndarray,
+    shift: int,
+    mean: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rows on each side of a code's best split, and the value midway between the sides."""
+    histogram = np.zeros(BINS, np.int64)
+    for row in rows:
+        histogram[column[row]] += packed[row]
+    last = np.argmax(
+        np.array([_gain(c, shift, float(len(rows)), mean) for c in histogram.cumsum()])
+    )
+    left, right = np.empty(len(rows) + 1, np.uint32), np.empty(len(rows) + 1, np.uint32)
+    lefts = rights = 0
+    for row in rows:  # Without a branch, which would be mispredicted half of the time.
+        left[lefts], right[rights] = row, row
+        lefts, rights = lefts + (column[row] <= last), rights + (column[row] > last)
+    left, right = left[:lefts], right[:rights]
+    return left, right, (np.float64(values[left].max()) + np.float64(values[right].min())) / 2
+
+
+@kernel
+def add_predictions(trees: np.ndarray, columns: np.ndarray, margin: np.ndarray) -> None:
+    """Adds one class's trees [stages, 3, NODES] to its margin [samples]."""
+    for tree in trees:
+        for sample in range(len(margin)):
+            node = 0
+            while tree[0, node] >= 0:
+                node = 2 * node + 1 + (columns[int(tree[0, node]), sample] > tree[1, node])
+            margin[sample] += tree[2, node]
