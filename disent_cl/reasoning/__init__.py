@@ -1,0 +1,1 @@
+"""Abstract reasoning: puzzles, WReN, the Transformer and their training."""
