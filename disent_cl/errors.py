@@ -21,6 +21,10 @@ class DataError(UserError):
     """Images, factors or codes are missing or unusable."""
 
 
+class MissingDataError(DataError):
+    """A published file is not there; `disent_cl data` can fetch it."""
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """A remedy for a misspelt name."""
     choices = list(choices)

@@ -6,8 +6,10 @@ from typing import Any
 
 from disentanglement_lib.data.ground_truth import dummy_data
 
+from disent_cl import console
+from disent_cl.data.datasets import names_of_factors
 from disent_cl.data import celeba, dsprites, own, published
-from disent_cl.errors import ConfigError, suggest
+from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
 # A loader takes the name and gives a dlib ground-truth data set. Add yours here or at run time.
 LOADERS: dict[str, Callable[[str], Any]] = {
@@ -40,6 +42,31 @@ def load_dataset(name: str) -> Any:
     """A dlib ground-truth data set: a name from LOADERS, or 'path:FOLDER_OR_FILE'."""
     check_name(name)
     return LOADERS.get(name, own.load)(name)
+
+
+def prepare(name: str, mirror: str | None = None) -> Any:
+    """Like `load_dataset`, but first fetches what is missing."""
+    from disent_cl.data import download
+
+    check_name(name)
+    if "dsprites" in name and name in LOADERS and not dsprites.official_file():
+        try:
+            download.fetch("dsprites", mirror)
+        except DataError as error:
+            console.say(f"warning: {error.line} Until then, the sprites are drawn.")
+    try:
+        return load_dataset(name)
+    except MissingDataError:
+        download.fetch(name, mirror)
+        return load_dataset(name)
+
+
+def contents(data: Any) -> str:
+    sizes = zip(names_of_factors(data), data.factors_num_values, strict=True)
+    factors = ", ".join(f"{name} ({size})" for name, size in sizes) or "none"
+    shape = " x ".join(map(str, data.observation_shape))
+    kind = "a full grid" if getattr(data, "is_grid", True) else "no full grid"
+    return f"{getattr(data, 'num_images', 'Random')} images of {shape}, {kind}. Factors: {factors}."
 
 
 def describe(data: Any) -> str:

@@ -17,7 +17,7 @@ from PIL import Image
 from disent_cl.data import arrays, locations, pictures, tables
 from disent_cl.data.datasets import TableData
 from disent_cl.data.store import Contents, open_store
-from disent_cl.errors import DataError
+from disent_cl.errors import DataError, MissingDataError
 
 CROP = 148
 SPLITS = ("train", "validation", "test")
@@ -36,7 +36,7 @@ def load(name: str = "celeba") -> TableData:
             folder, *(f"img_align_celeba{end}" for end in ("/img_align_celeba", "", ".zip"))
         )
         if not (attributes and splits and images):
-            raise DataError(
+            raise MissingDataError(
                 f"{folder} needs img_align_celeba (a folder or a .zip), list_attr_celeba and "
                 "list_eval_partition (.txt or .csv). Add them, or run `disent_cl data celeba`."
             )

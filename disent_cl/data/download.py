@@ -17,6 +17,7 @@ from disent_cl.errors import DataError
 
 # Our name -> the tensorflow-datasets name, and the folder that the files go in.
 FROM_TFDS = {
+    "dsprites": ("dsprites", "dsprites"),
     "shapes3d": ("shapes3d", "3dshapes"),
     "smallnorb": ("smallnorb", "small_norb"),
     "celeba": ("celeb_a", "celeba"),
@@ -58,15 +59,14 @@ def offline_tfds() -> Any:
 
 
 def sources(name: str) -> list[Source]:
-    found = [ELSEWHERE[name]] if name in ELSEWHERE else []
-    listing = ("dsprites", "dsprites") if "dsprites" in name else FROM_TFDS.get(name)
-    if listing:
-        for url, info in offline_tfds().builder_cls(listing[0]).url_infos.items():
-            if info.filename not in UNUSED:
-                found.append(
-                    Source(url, f"{listing[1]}/{info.filename}", int(info.size), info.checksum)
-                )
-    return found
+    if name not in FROM_TFDS:
+        return [ELSEWHERE[name]] if name in ELSEWHERE else []
+    builder, folder = FROM_TFDS[name]
+    return [
+        Source(url, f"{folder}/{info.filename}", int(info.size), info.checksum)
+        for url, info in offline_tfds().builder_cls(builder).url_infos.items()
+        if info.filename not in UNUSED
+    ]
 
 
 def fetch(name: str, mirror: str | None = None) -> None:

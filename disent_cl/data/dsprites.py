@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,13 @@ COUNT = math.prod(FACTORS.values())
 OFFICIAL = "dsprites/dsprites_ndarray_co1sh3sc6or40x32y32_64x64"
 
 
+def official_file() -> Path | None:
+    return locations.find(f"{OFFICIAL}.npz", f"{OFFICIAL}.hdf5")
+
+
 def open_sprites() -> tuple[ImageStore, str]:
     """The store, and where its images came from."""
-    official = locations.find(f"{OFFICIAL}.npz", f"{OFFICIAL}.hdf5")
+    official = official_file()
     if official is None:
         return open_store("drawn dSprites", [], lambda: Contents(COUNT, _drawn())), "drawn"
 

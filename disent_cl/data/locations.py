@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from disent_cl.errors import DataError
+from disent_cl.errors import MissingDataError
 
 
 def _user_cache() -> Path:
@@ -35,7 +35,7 @@ def find(*alternatives: str) -> Path | None:
 def need(dataset: str, *alternatives: str) -> Path:
     path = find(*alternatives)
     if path is None:
-        raise DataError(
+        raise MissingDataError(
             f"{dataset} needs {data_folders()[0] / alternatives[0]}, which is missing. Run "
             f"`disent_cl data {dataset}`, or set DISENTANGLEMENT_LIB_DATA to the folder that has it."
         )

@@ -22,11 +22,13 @@ def prepare() -> None:
         return
     from absl import app
 
-    sys.excepthook = _report
+    sys.excepthook = report_error
     app.call_after_init(_after_flags)
 
 
-def _report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+def report_error(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
     if isinstance(error, UserError):
         print(f"error: {error.line}", file=sys.stderr)
     elif isinstance(error, OSError) and error.strerror:

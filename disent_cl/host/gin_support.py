@@ -46,4 +46,4 @@ def find_installed_configs() -> None:
     # gin's own reader stumbles over a byte-order mark, and its public call can only add a later one.
     gin.config._FILE_READERS.insert(0, (open_config, os.path.isfile))
     # Its package reader logs an error for each place on the search path that lacks a file.
-    logging.getLogger("absl").addFilter(lambda record: "Path not found" not in str(record.msg))
+    logging.getLogger().addFilter(lambda record: "Path not found" not in str(record.msg))

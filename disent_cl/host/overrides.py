@@ -10,12 +10,17 @@ import gin
 STAGE = "stage entry point: checks first, resumes, and publishes only whole output"
 STORE = "reads the memory-mapped store"
 FASTER = "faster equal"
+DEAD = "fault: dead codes"
 
 
 class Override(NamedTuple):
     ours: str  # "module:name" under disent_cl.
     reason: str
     eager: bool = False  # Classes and tables cannot wait for their first call.
+
+
+def _metric(name: str, reason: str | None = None) -> Override:
+    return Override(f"host.fast_metrics:{name}", f"{reason}; {FASTER}" if reason else FASTER)
 
 
 OVERRIDES: dict[str, dict[str, Override]] = {
@@ -56,6 +61,64 @@ OVERRIDES: dict[str, dict[str, Override]] = {
     },
     "data.ground_truth.norb": {"SmallNORB": Override("data.published:SmallNORB", STORE, True)},
     "data.ground_truth.mpi3d": {"MPI3D": Override("data.published:MPI3D", STORE, True)},
+    "evaluation.evaluate": {
+        "evaluate_with_gin": Override("stages.evaluate:evaluate_with_gin", STAGE),
+        "evaluate": Override("stages.evaluate:evaluate", STAGE),
+    },
+    "evaluation.metrics.utils": {
+        "generate_batch_factor_code": _metric("generate_batch_factor_code", "fault: takes NaN"),
+        "obtain_representation": _metric("obtain_representation", "fault: takes NaN"),
+        "discrete_mutual_info": Override("metrics.information:mutual_information", FASTER),
+        "_histogram_discretize": _metric("histogram_discretize"),
+        "logistic_regression_cv": _metric(
+            "logistic_regression_cv", "fault: crashes on few samples; one-versus-rest"
+        ),
+        "gradient_boosting_classifier": _metric("gradient_boosting_classifier"),
+    },
+    "evaluation.metrics.beta_vae": {
+        "compute_beta_vae_sklearn": _metric(
+            "compute_beta_vae_sklearn", "keeps the classifier of the published scores"
+        ),
+    },
+    "evaluation.metrics.factor_vae": {"compute_factor_vae": _metric("compute_factor_vae", DEAD)},
+    "evaluation.metrics.mig": {"_compute_mig": _metric("compute_mig")},
+    "evaluation.metrics.sap_score": {
+        "_compute_sap": _metric("compute_sap"),
+        "compute_score_matrix": _metric("compute_score_matrix"),
+    },
+    "evaluation.metrics.dci": {
+        "_compute_dci": _metric("compute_dci"),
+        "compute_importance_gbt": _metric("compute_importance_gbt"),
+    },
+    "evaluation.metrics.modularity_explicitness": {
+        "compute_modularity_explicitness": _metric("compute_modularity_explicitness", DEAD),
+    },
+    "evaluation.metrics.irs": {
+        "compute_irs": _metric("compute_irs", "fault: miscounts active codes")
+    },
+    "evaluation.metrics.unsupervised_metrics": {
+        "unsupervised_metrics": _metric("unsupervised_metrics", DEAD)
+    },
+    "visualize.visualize_model": {"visualize": Override("stages.visualize:visualize_model", STAGE)},
+    "visualize.visualize_dataset": {
+        "visualize_dataset": Override("stages.visualize:visualize_dataset", "assumes a full grid"),
+    },
+    "evaluation.abstract_reasoning.reason": {
+        "reason_with_gin": Override("stages.reason:reason_with_gin", STAGE),
+        "reason": Override("stages.reason:reason", f"fault: stepN is one iteration late; {STAGE}"),
+    },
+    "evaluation.abstract_reasoning.pgm_data": {
+        "get_pgm_dataset": Override("host.reasoning:get_pgm_dataset", "takes only three data sets"),
+        "PGMDataset.sample": Override(
+            "host.reasoning:sample_instance", "fault: hard is easy; answers repeat"
+        ),
+        "Quantizer._sample_factor": Override(
+            "host.reasoning:sample_quantized_factor", "fault: raises"
+        ),
+        "question_mark": Override(
+            "host.reasoning:question_mark", "fault: its picture is not shipped"
+        ),
+    },
     # MORE
 }
 

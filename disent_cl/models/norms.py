@@ -51,7 +51,7 @@ class Norm(keras.layers.Layer):
         gamma, beta = ops.copy(self.gamma), ops.copy(self.beta)  # Tensors, for the own gradient.
         if self.kind == "batch" and not training:
             scale = gamma * ops.rsqrt(self.variance + EPSILON)
-            return _affine(inputs, scale, beta - self.mean * scale, self.relu_first)
+            return _affine(inputs, ops.copy(self.mean), scale, beta, self.relu_first)
         if self.kind == "batch":
             slices = ops.reshape(inputs, (self.views, -1, channels))
         else:
@@ -76,8 +76,7 @@ def _normalizer(groups: int, relu: bool) -> Callable[..., Tensor]:
             gradients = _backward(x, upstream, gamma, mean, precision, groups, relu)
             return *gradients, ops.zeros_like(mean), ops.zeros_like(variance)
 
-        scale = gamma * precision
-        return _affine(x, scale, beta - mean * scale, relu), gradient
+        return _affine(x, mean, gamma * precision, beta, relu), gradient
 
     return normalize
 
@@ -106,8 +105,8 @@ def _moments(x: Tensor, groups: int, relu: bool) -> tuple[Tensor, Tensor]:
 
 
 @fused
-def _affine(x: Tensor, scale: Tensor, shift: Tensor, relu: bool) -> Tensor:
-    return ops.cast(_widen(x, relu) * scale + shift, x.dtype)
+def _affine(x: Tensor, mean: Tensor, scale: Tensor, shift: Tensor, relu: bool) -> Tensor:
+    return ops.cast((_widen(x, relu) - mean) * scale + shift, x.dtype)
 
 
 @fused

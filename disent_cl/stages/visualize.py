@@ -1,0 +1,101 @@
+"""Pictures of models and data sets: dlib's, or ours where those need a decoder or a grid."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gin
+import numpy as np
+
+from disent_cl import console
+from disent_cl.host import commands, overrides
+from disent_cl.stages import common, config, output
+
+MOST_CODES_FOR_DLIB = 64  # It draws a figure row, and six animations, per code.
+
+
+def visualize_model(
+    model_dir: Any, output_dir: Any, overwrite: bool = False, *args: Any, **kwargs: Any
+) -> None:
+    from disent_cl.data import datasets
+
+    source = common.input_folder(model_dir, "train", "--model_dir")
+    trained_with = common.recorded(source, "train")
+    has_decoder = "reconstruction_loss.activation" in trained_with
+    with config.configured([]), output.keeping_finished(commands.runs_many_stages()):
+        config.bind("dataset.name", "auto")
+        destination = output.Output(output_dir, overwrite, "visualize", source)
+        data = common.open_data(destination, "train")
+        narrow = int(trained_with.get("encoder.num_latent", 0)) <= MOST_CODES_FOR_DLIB
+        by_dlib = has_decoder and narrow and getattr(data, "is_grid", True) and data.num_factors > 1
+        if not has_decoder:
+            datasets.require_factors(data, "The heat map of a model without a decoder")
+        with destination:
+            if by_dlib:
+                draw = overrides.stock("visualize.visualize_model:visualize")
+                with gin.unlock_config():
+                    draw(str(source), str(destination.work), True, *args, **kwargs)
+            elif has_decoder:
+                _save_reconstructions(source, data, destination.work, trained_with)
+            if data.num_factors:
+                _save_code_pictures(source, data, destination.work)
+        console.say(f"Saved the pictures in {output_dir}")
+
+
+def _save_code_pictures(source: Path, data: Any, folder: Path) -> None:
+    from disent_cl import figures
+    from disent_cl.stages.metric_configurables import draw_split
+    from disent_cl.stages.representation import Representation
+
+    with Representation(source).looked_up(data) as (data, encode):
+        split = draw_split(data, encode, np.random.RandomState(0), 10_000, None, 64)
+        split.resamples = 0
+        figures.save_code_pictures(split, folder, data, encode)
+
+
+def _save_reconstructions(
+    source: Path, data: Any, folder: Path, trained_with: dict[str, str]
+) -> None:
+    from disentanglement_lib.visualize import visualize_model, visualize_util
+
+    from disent_cl.host import hub
+
+    images = data.sample_observations(64, np.random.RandomState(0))
+    raw = hub.Module(str(source / "tfhub")).function("reconstructions")({"images": images})[
+        "images"
+    ]
+    is_tanh = trained_with["reconstruction_loss.activation"] == "'tanh'"
+    pairs = np.concatenate(
+        [images, (visualize_model.tanh if is_tanh else visualize_model.sigmoid)(raw)], axis=2
+    )
+    visualize_util.grid_save_images(pairs, str(folder / "reconstructions.jpg"))
+
+
+def visualize_dataset(dataset_name: str, output_path: str, *args: Any, **kwargs: Any) -> None:
+    from disentanglement_lib.visualize import visualize_util
+
+    from disent_cl.data import catalog, own
+
+    data = catalog.load_dataset(dataset_name)
+    folder = Path(output_path, os.path.basename(dataset_name.removeprefix("path:").rstrip("/")))
+    if getattr(data, "is_grid", True) and data.num_factors > 1:
+        # dlib names the folder after the data set, and one of ours may be a whole path.
+        with tempfile.TemporaryDirectory() as scratch:
+            draw = overrides.stock("visualize.visualize_dataset:visualize_dataset")
+            draw(own.absolute_name(dataset_name), scratch, *args, **kwargs)
+            shutil.copytree(next(Path(scratch).rglob("*.png")).parent, folder, dirs_exist_ok=True)
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        random_state = np.random.RandomState(0)
+        visualize_util.grid_save_images(
+            data.sample_observations(64, random_state), str(folder / "samples.png")
+        )
+        for factor in range(data.num_factors if hasattr(data, "groups") else 0):
+            groups = data.groups(factor)
+            ids = np.array([random_state.choice(groups[i * len(groups) // 16]) for i in range(16)])
+            visualize_util.grid_save_images(
+                data.observations(ids), str(folder / f"variations_of_factor{factor}.png")
+            )
+    console.say(f"{catalog.describe(data)}\nSaved the pictures in {folder}")
