@@ -8,25 +8,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-_silent = False
-
 
 def say(message: str) -> None:
-    if not _silent:
-        tqdm.write(message, file=sys.stderr)
+    tqdm.write(message, file=sys.stderr)
 
 
 def progress(label: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """A bar with the time left. It skips short jobs, and is sparse in a log file."""
     interval = 0.2 if sys.stderr.isatty() else 30
     options = {"delay": 2, "mininterval": interval, "maxinterval": 60, "smoothing": 0.05} | options
-    return tqdm(items, desc=label, disable=_silent, dynamic_ncols=True, **options)
-
-
-def silence() -> None:
-    """For workers, whose sweep has one display of its own."""
-    global _silent
-    _silent = True
+    return tqdm(items, desc=label, dynamic_ncols=True, **options)
 
 
 @contextlib.contextmanager

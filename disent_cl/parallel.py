@@ -9,11 +9,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def num_cores() -> int:
     """This process's share of the machine."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(limit))) if limit.isdigit() else cores or 1
+    return max(1, min(allowed_cores(), int(limit))) if limit.isdigit() else allowed_cores()
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -1,4 +1,4 @@
-"""Scores for codes from anywhere: arrays, files, or a function of images. It needs no TensorFlow."""
+"""Scores for codes from anywhere: arrays or a function of images. It needs no TensorFlow."""
 
 import contextlib
 import os
@@ -118,9 +118,7 @@ def metric_names(metrics: Sequence[str] | str) -> list[str]:
 
 def _check_count(count: int) -> None:
     if count < FEWEST_SAMPLES:
-        raise DataError(
-            f"{count} samples are too few to score. Give at least {FEWEST_SAMPLES}, and better thousands."
-        )
+        raise DataError(f"{count} samples are too few to score. Give at least {FEWEST_SAMPLES}.")
 
 
 def _as_codes(values: Any) -> np.ndarray:
@@ -164,7 +162,7 @@ def _array_split(
     train, test = np.split(
         np.random.default_rng(seed).permutation(len(codes)), [2 * len(codes) // 3]
     )
-    note = f"{len(codes)} samples; predictors are fitted on a random {len(train)} and tested on the other {len(test)}."
+    note = f"Predictors are fitted on a random {len(train)} samples and tested on {len(test)}."
     return Split(pool.take(train), pool.take(test), pool, encoded.names, resamples), [
         note,
         *encoded.notes,
@@ -186,7 +184,8 @@ def _looked_up(function: Callable[[np.ndarray], Any], data: Any) -> Any:
         result = _as_codes(function(np.asarray(images, np.float32)))
         if len(result) != len(images):
             raise DataError(
-                f"The function gave {len(result)} rows for {len(images)} images. Return [images, codes]."
+                f"The function gave {len(result)} rows for {len(images)} images. "
+                "Return [images, codes]."
             )
         return samples.check_codes(result)
 
@@ -220,11 +219,12 @@ def _as_data(part: Samples, split: Split) -> tuple[Any, Any]:
 def _intervene(name: str, sources: list[Any], seed: int, num_train: int, num_test: int) -> Scores:
     from disent_cl.metrics import interventions
 
+    (data, encode), held_out = sources
     sizes = (np.random.RandomState(seed), BATCH_SIZE, num_train, num_test)
     if name == "beta_vae":
-        return interventions.beta_vae(*sources[0], *sizes, held_out=sources[1])
+        return interventions.beta_vae(data, encode, *sizes, held_out)
     return interventions.factor_vae(
-        *sources[0], *sizes, num_train, lambda v: v**0.5 >= PRUNE_BELOW, held_out=sources[1]
+        data, encode, *sizes, num_train, lambda v: v**0.5 >= PRUNE_BELOW, held_out
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from disentanglement_lib.data.ground_truth import dummy_data
 
 from disent_cl import console
-from disent_cl.data.datasets import names_of_factors
 from disent_cl.data import celeba, dsprites, own, published
+from disent_cl.data.datasets import names_of_factors
 from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
 # A loader takes the name and gives a dlib ground-truth data set. Add yours here or at run time.

@@ -55,8 +55,8 @@ class CodeTable:
             for block, images in zip(
                 blocks, parallel.prefetch(self._data.observations, blocks), strict=True
             ):
-                codes.write(np.ascontiguousarray(self._encode(images), np.float32))
-                known.write(block)
+                codes.write(np.ascontiguousarray(self._encode(images), np.float32).data)
+                known.write(block.data)
                 self._slots[block] = self._count + np.arange(1, len(block) + 1)
                 self._count += len(block)
                 self._rows = None

@@ -70,7 +70,7 @@ def sources(name: str) -> list[Source]:
 
 
 def fetch(name: str, mirror: str | None = None) -> None:
-    """Gets the files of a data set that are missing. A mirror serves them under their bare names."""
+    """Gets a data set's missing files. A mirror serves them under their bare names."""
     wanted = sources(name)
     folder = locations.data_folders()[0]
     if not wanted:

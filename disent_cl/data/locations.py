@@ -37,6 +37,6 @@ def need(dataset: str, *alternatives: str) -> Path:
     if path is None:
         raise MissingDataError(
             f"{dataset} needs {data_folders()[0] / alternatives[0]}, which is missing. Run "
-            f"`disent_cl data {dataset}`, or set DISENTANGLEMENT_LIB_DATA to the folder that has it."
+            f"`disent_cl data {dataset}`, or set DISENTANGLEMENT_LIB_DATA to where it is."
         )
     return path

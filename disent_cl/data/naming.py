@@ -1,4 +1,4 @@
-"""Matches a table's rows to images by name: the path or the bare name, with or without extension."""
+"""Matches a table's rows to images by path or bare name, with or without the extension."""
 
 import os
 import unicodedata

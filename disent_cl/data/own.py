@@ -85,7 +85,7 @@ def _array_file(path: Path) -> arrays.ArrayFile:
         raise DataError(f"{path} does not exist. Give a folder of images or an array file.")
     if path.suffix.lower() not in arrays.SUFFIXES:
         raise DataError(
-            f"{path} is neither a folder nor one of {', '.join(arrays.SUFFIXES)}. Give one of those."
+            f"{path} is no folder and none of {', '.join(arrays.SUFFIXES)}. Give one of these."
         )
     return arrays.ArrayFile(path)
 

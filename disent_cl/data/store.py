@@ -111,7 +111,7 @@ def _build(name: str, contents: Contents, folder: Path) -> None:
                 if not count and chunk[0].nbytes * contents.count > shutil.disk_usage(work).free:
                     size = chunk[0].nbytes * contents.count / 1e9
                     raise OSError(errno.ENOSPC, f"it needs {size:.1f} GB")
-                file.write(chunk)
+                file.write(chunk.data)
                 digest.update(chunk.data)
                 shape, count = chunk.shape[1:], count + len(chunk)
                 bar.update(len(chunk))

@@ -56,6 +56,12 @@ def _after_flags() -> None:
         logging.set_verbosity(logging.ERROR)
     if _flag("gin_file_name") and not _flag("gin_model_dir"):
         raise ConfigError("--gin_file_name needs --gin_model_dir. Add it, or use --gin_config.")
+    if current() == "dlib_reproduce":
+        from disent_cl.study import reproduce
+
+        names = ("study", "model_num", "output_directory", "model_dir", "only_print", "overwrite")
+        if reproduce.run_if_ours(*map(_flag, names)):
+            sys.exit(0)
     pattern = _flag("gin_evaluation_config_glob")
     if pattern is None:
         return
@@ -65,7 +71,7 @@ def _after_flags() -> None:
     matching = next((candidate for candidate in candidates if glob.glob(candidate)), None)
     if matching is None:
         raise ConfigError(f"No gin file matches {pattern!r}. Try 'metrics/*.gin'.")
-    flags.FLAGS.gin_evaluation_config_glob = matching
+    flags.FLAGS["gin_evaluation_config_glob"].value = matching
 
 
 def dropped_bindings() -> list[str]:

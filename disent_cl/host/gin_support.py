@@ -43,7 +43,7 @@ def open_config(path: str) -> IO[str]:
 def find_installed_configs() -> None:
     gin.add_config_file_search_path(str(installed_configs()))
     gin.add_config_file_search_path(str(_package_folder("disentanglement_lib") / "config"))
-    # gin's own reader stumbles over a byte-order mark, and its public call can only add a later one.
+    # gin's reader stumbles over a byte-order mark, and its public call only adds a later one.
     gin.config._FILE_READERS.insert(0, (open_config, os.path.isfile))
     # Its package reader logs an error for each place on the search path that lacks a file.
     logging.getLogger().addFilter(lambda record: "Path not found" not in str(record.msg))

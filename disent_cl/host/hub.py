@@ -39,7 +39,9 @@ def add_signature(name: str = "default", inputs: Any = None, outputs: Any = None
 class ModuleSpec:
     def __init__(self, module_fn: Callable[..., None], tags_and_args: Any = None, **_: Any) -> None:
         self.module_fn = module_fn
-        self.arguments = next((args for tags, args in tags_and_args or [] if not tags), {})
+        self.arguments: dict[str, Any] = next(
+            (args for tags, args in tags_and_args or [] if not tags), {}
+        )
 
     def export(self, path: str, checkpoint_path: str | None = None, scope: str = "") -> None:
         """The checkpoint names the variables without `scope`."""

@@ -119,7 +119,11 @@ OVERRIDES: dict[str, dict[str, Override]] = {
             "host.reasoning:question_mark", "fault: its picture is not shipped"
         ),
     },
-    # MORE
+    "utils.aggregate_results": {
+        "_get": Override(
+            "host.relics:load_results", "forks TensorFlow; takes a pattern without matches"
+        ),
+    },
 }
 
 _stock: dict[str, Any] = {}

@@ -101,7 +101,7 @@ def train_in_dlibs_loop(
         train, *held_out = np.random.default_rng([protocol.seed, iteration]).integers(2**32, size=3)
         if estimator.step < (iteration + 1) * protocol.training_steps:
             estimator.train(dataset.make_input_fn(train), protocol.training_steps)
-        scores = {}
+        scores: dict[str, float] = {}
         for part, seed in zip(("val", "test"), held_out, strict=True):
             values = estimator.evaluate(dataset.make_input_fn(seed, protocol.eval_steps))
             scores |= {f"{part}.{key}": float(value) for key, value in values.items()}

@@ -1,12 +1,17 @@
 """Small functions that dlib needs and its libraries no longer have."""
 
+import glob
 import importlib.resources
+import json
 import os
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from disent_cl.errors import ConfigError
 
 
 class Bernoulli:
@@ -45,3 +50,12 @@ def resource_listdir(package: str, path: str) -> list[str]:
 
 def resource_isdir(package: str, path: str) -> bool:
     return os.path.isdir(resource_filename(package, path))
+
+
+def load_results(pattern: str) -> Any:
+    import pandas as pd
+
+    files = sorted(glob.glob(pattern, recursive=True))
+    if not files:
+        raise ConfigError(f"No file matches {pattern!r}. Check --result_file_pattern.")
+    return pd.DataFrame([json.loads(Path(file).read_text()) | {"path": file} for file in files])

@@ -21,7 +21,8 @@ class BoostedTrees:
 
     def fit(self, codes: np.ndarray, targets: np.ndarray) -> "BoostedTrees":
         columns = np.ascontiguousarray(codes.T, np.float32)
-        bins = trees.bin_columns(columns)
+        levels = min(trees.num_levels(len(columns)), 1 << len(codes).bit_length())
+        bins = trees.bin_columns(columns, levels)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         kinds = len(self.classes_)
         truth = np.arange(kinds)[:, None] == labels
@@ -37,7 +38,9 @@ class BoostedTrees:
         def grow(kind: int, stage: int, chance: np.ndarray) -> None:
             tree, lot = self._trees[kind, stage], lots[kind, stage]
             slope, bend = truth[kind] - chance, chance * (1 - chance)
-            trees.grow(bins, columns, slope, bend, step, lot, tree, gains[kind], margins[kind])
+            trees.grow(
+                bins, levels, columns, slope, bend, step, lot, tree, gains[kind], margins[kind]
+            )
 
         with ThreadPoolExecutor(parallel.num_cores()) as pool:
             spread: Any = pool.map if codes.size > 20_000 else map

@@ -3,6 +3,7 @@
 The MLP is in NumPy, so that scoring arrays starts no framework.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,7 +41,7 @@ def activations(layers: list[np.ndarray], codes: np.ndarray) -> list[np.ndarray]
 def gradients(
     layers: list[np.ndarray], codes: np.ndarray, classes: np.ndarray, heads: list[slice]
 ) -> list[np.ndarray]:
-    """Of the heads' summed cross-entropy. `classes` [batch, factors] holds the right logits' columns."""
+    """Of the heads' summed cross-entropy. `classes` [batch, factors] are columns of the logits."""
     *inputs, error = activations(layers, codes)
     for head in heads:
         odds = np.exp((error[:, head] - error[:, head].max(axis=1, keepdims=True)).clip(-30))
@@ -67,7 +68,7 @@ def factor_prediction(split: Split, dataset: str = "", steps: int | None = None)
     widths = [split.train.codes.shape[1], *HIDDEN, ends[-1]]
     layers = [
         rng.uniform(-(a**-0.5), a**-0.5, (a + 1, b)).astype(np.float32)
-        for a, b in zip(widths, widths[1:], strict=False)
+        for a, b in itertools.pairwise(widths)
     ]
     moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
     for step in console.progress("Factor prediction", range(1, steps + 1), unit=" steps"):

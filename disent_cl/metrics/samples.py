@@ -50,9 +50,10 @@ class Split:
 def check_codes(codes: np.ndarray) -> np.ndarray:
     if not np.isfinite(codes).all():
         sample, code = np.argwhere(~np.isfinite(codes))[0]
+        fault = "NaN" if np.isnan(codes[sample, code]) else "infinite"
         raise DataError(
-            f"Code {code} of sample {sample} is {'NaN' if np.isnan(codes[sample, code]) else 'infinite'} "
-            "(counting from 0). Scores need finite codes: repair the model or remove such samples."
+            f"Code {code} of sample {sample} (counting from 0) is {fault}. "
+            "Scores need finite codes: repair the model or remove such samples."
         )
     return codes
 

@@ -7,22 +7,30 @@ count in one integer, so a sample costs one addition and siblings subtract exact
 import numba
 import numpy as np
 
-BINS = 256
 LANES = 16  # Codes whose histograms fill the first-level cache together.
 SPLITS, NODES = 7, 15
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
-def bin_columns(columns: np.ndarray) -> np.ndarray:
-    """[codes, samples] -> uint8 [blocks, samples, LANES]; bins hold about equally many samples."""
+def num_levels(width: int) -> int:
+    """Bins per code. Few codes get many, as their trees have fewer other splits to choose from."""
+    return max(256, 2048 >> ((width - 1) // LANES).bit_length())
+
+
+def bin_columns(columns: np.ndarray, levels: int) -> np.ndarray:
+    """[codes, samples] -> [blocks, samples, LANES].
+
+    Bins narrow to single samples at both ends, where exact trees like to cut off a few.
+    """
     width, count = columns.shape
-    bins = np.zeros((-(-width // LANES), count, LANES), np.uint8)
+    bins = np.zeros((-(-width // LANES), count, LANES), np.min_scalar_type(levels - 1))
+    ranks = np.round((count - 1) * np.sin(np.linspace(0, np.pi / 2, levels)) ** 2).astype(int)
     for code, column in enumerate(columns):
         ordered = np.sort(column)
         edges = np.unique(ordered)
-        if len(edges) > BINS:
-            edges = np.unique(ordered[np.arange(1, BINS + 1) * count // BINS - 1])
+        if len(edges) > levels:
+            edges = np.unique(ordered[ranks])
         bins[code // LANES, :, code % LANES] = edges.searchsorted(column)
     return bins
 
@@ -75,6 +83,7 @@ def _best_gains(
 @kernel
 def grow(
     bins: np.ndarray,
+    levels: int,
     columns: np.ndarray,
     residual: np.ndarray,
     curvature: np.ndarray,
@@ -94,9 +103,9 @@ def grow(
     packed = (np.rint(residual * scale).astype(np.int64) << shift) + 1
     members = [np.arange(count if node == 0 else 0, dtype=np.uint32) for node in range(NODES)]
     gains, means = np.zeros((SPLITS, blocks * LANES)), np.zeros(SPLITS)
-    kept = np.empty((3, blocks, BINS, LANES), np.int64)  # The first two levels' histograms.
-    spare = np.empty((2, BINS, LANES), np.int64)
-    scratch = np.empty((2, (BINS + 1) * LANES), np.int64)
+    kept = np.empty((3, blocks, levels, LANES), np.int64)  # The first two levels' histograms.
+    spare = np.empty((2, levels, LANES), np.int64)
+    scratch = np.empty((2, (levels + 1) * LANES), np.int64)
     tree[0] = -1
     for parent in range(-1, 3):
         if parent >= 0 and tree[0, parent] < 0:
@@ -125,7 +134,9 @@ def grow(
             ties = np.flatnonzero(gains[node] >= best * (1 - 1e-10))
             code = ties[int((lot * 997 ** (node % 3)) % 1 * len(ties))]
             column = bins[code // LANES, :, code % LANES]
-            left, right, threshold = _split(column, columns[code], rows, packed, shift, means[node])
+            left, right, threshold = _split(
+                column, levels, columns[code], rows, packed, shift, means[node]
+            )
             members[2 * node + 1], members[2 * node + 2] = left, right
             tree[0, node], tree[1, node] = code, threshold
             importance[code] += best * len(rows) / (scale * scale)
@@ -142,6 +153,7 @@ def grow(
 @kernel
 def _split(
     column: np.ndarray,
+    levels: int,
     values: np.ndarray,
     rows: np.ndarray,
     packed: np.ndarray,
@@ -149,7 +161,7 @@ def _split(
     mean: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows on each side of a code's best split, and the value midway between the sides."""
-    histogram = np.zeros(BINS, np.int64)
+    histogram = np.zeros(levels, np.int64)
     for row in rows:
         histogram[column[row]] += packed[row]
     last = np.argmax(

@@ -57,9 +57,10 @@ def draw(
 def crop_boxes(settings: Augmentation, count: int, size: int, rng: np.random.Generator) -> Tensor:
     """Top, left, height and width [4, count]: the first attempt that fits, else a centre crop."""
     area = size * size * rng.uniform(*settings.crop_area, (count, CROP_ATTEMPTS))
-    ratio = np.exp(rng.uniform(*np.log(settings.crop_ratio), (count, CROP_ATTEMPTS)))
+    narrow, wide = np.log(settings.crop_ratio)
+    ratio = np.exp(rng.uniform(narrow, wide, (count, CROP_ATTEMPTS)))
     attempts = np.round(np.sqrt([area / ratio, area * ratio]))
-    fits = ((attempts > 0) & (attempts <= size)).all(axis=0)
+    fits = (attempts.min(axis=0) > 0) & (attempts.max(axis=0) <= size)
     nearest = np.clip(1, *settings.crop_ratio)
     widest = np.round(size * np.minimum(1, [[1 / nearest], [nearest]]))
     found = fits.any(axis=1)

@@ -54,9 +54,9 @@ class PuzzleType:
             ]
             if len(usable) < count or min(wrong) < ANSWERS - 1:
                 raise DataError(
-                    f"{dataset} has factors with {list(map(int, sizes))} values, too few for puzzles "
-                    f"with {count} rules and six distinct answers. Bind pgm.pgm_type to fewer "
-                    "rules, such as 'easy1', or use data with more factors."
+                    f"{dataset} has factors with {list(map(int, sizes))} values, too few for "
+                    f"puzzles with {count} rules and six distinct answers. Bind pgm.pgm_type to "
+                    "fewer rules, such as 'easy1', or use data with more factors."
                 )
 
     def sample(self, sizes: Sequence[int], count: int, rng: np.random.Generator) -> Puzzles:

@@ -20,10 +20,8 @@ PAIRS = np.array(
 )
 # [pairs, 2 * PANELS]: picks a pair's first panel from one product and its second from the other.
 PICK = np.hstack([np.eye(PANELS, dtype=np.float32)[side] for side in PAIRS.T])
-# [ANSWERS, pairs]: the pairs that each answer's grid has.
-POOL = np.array(
-    [np.isin(PAIRS, [*range(CONTEXT), CONTEXT + a]).all(axis=1) for a in range(ANSWERS)]
-)
+# [1 + ANSWERS, pairs]: the pairs within the context, then those that each answer adds.
+POOL = np.arange(1 + ANSWERS)[:, None] == (PAIRS.max(axis=1) - CONTEXT + 1).clip(0)
 
 
 class WildRelationNetwork(Scorer):
@@ -55,7 +53,9 @@ class WildRelationNetwork(Scorer):
         x = self.activation(x)
         for layer in self.edge:
             x = self.activation(layer(x))
-        x = ops.cast(self._mix(POOL, x, batch), "float32")
+        # Added in float32, or the context's large share would round the answers' differences away.
+        context, answers = ops.split(ops.cast(self._mix(POOL, x, batch), "float32"), [batch])
+        x = answers + ops.tile(context, (ANSWERS, 1))
         for layer in self.graph[:-1]:
             x = self.activation(layer(x))
         x = self.graph[-1](x if noise is None else x * noise["mask"])

@@ -21,6 +21,7 @@ LIGHT = (
     "disent_cl.stages.configurables",
     "disent_cl.stages.metric_configurables",
     "disent_cl.stages.reason_configurables",
+    "disent_cl.stages.study_configurables",
 )
 HEAVY = (
     "gin.tf.external_configurables",
@@ -93,7 +94,7 @@ def _explain(error: Exception, files: list[str]) -> str:
             f"{where}'{wrong[1]}' has no setting '{wrong[2]}'. {suggest(wrong[2], sorted(names))}"
         )
     if missing := re.match(r"Unable to open file: (.*?)\. Searched", text):
-        return f"{where}There is no gin file {missing[1]}, here or among the installed ones. Check the path."
+        return f"{where}No gin file {missing[1]} is here or installed. Check the path."
     if isinstance(error, UnicodeDecodeError):
         return f"{', '.join(files)} or a file that it includes is not UTF-8 text. Save it as UTF-8."
     if isinstance(error, SyntaxError):
@@ -119,6 +120,24 @@ def dlib_gin_dict(config_path: str | None = None) -> dict[str, str]:
 
 def explicit_bindings() -> dict[str, str]:
     return split_bindings(gin.config_str())
+
+
+def used_configurables() -> list[str]:
+    return re.findall(r"^# Parameters for (.*):$", gin.operative_config_str(), re.MULTILINE)
+
+
+def canonical(text: str) -> str:
+    """One spelling for equal values, such as 4 and 4.0, or a tuple and a list."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    try:
+        return repr(plain(ast.literal_eval(text)))
+    except (ValueError, SyntaxError):
+        return text  # It holds references.
 
 
 def bound(key: str, default: Any = None) -> Any:

@@ -28,7 +28,8 @@ class Run:
         """Gives a function that shows progress, keeps the curves and stops a diverged run."""
         if start < self.steps:
             console.say(
-                f"Training for {self.steps} steps; curves: tensorboard --logdir {self.output.name}.partial"
+                f"Training for {self.steps} steps; "
+                f"curves: tensorboard --logdir {self.output.name}.partial"
             )
         with console.progress("Training", total=self.steps, initial=start, unit=" steps") as bar:
 

@@ -122,6 +122,7 @@ class Output:
             "stage": self.stage,
             "inputs": self.inputs,
             "used": config.dlib_gin_dict(),
+            "configurables": config.used_configurables(),
             "bound": sorted(config.explicit_bindings()),
         }
         write_json(self.work / RECORD, record)
@@ -134,7 +135,10 @@ class Output:
         if self.source:
             results.copydir(str(self.source / "results"), str(folder))
         versions = {f"version.{name}": importlib.metadata.version(name) for name in PACKAGES}
-        versions |= {"version.python": platform.python_version(), "format_version": FORMAT_VERSION}
+        provenance |= {
+            "version.python": platform.python_version(),
+            "format_version": FORMAT_VERSION,
+        }
         write_json(folder / "json" / f"{self.stage}_provenance.json", provenance | versions)
         results.update_result_directory(str(folder), self.stage, values)
 
@@ -182,8 +186,11 @@ class Output:
             value = next((now[name] for name in names if name in now), None)
             if value is None and set(names) & set(record["bound"]):
                 return f"{key} was {before} and is now unbound"
-            if value not in (None, before):
+            if value is not None and config.canonical(value) != config.canonical(before):
                 return f"{key} was {before} and is now {value}"
+        for key in sorted(now.keys() - record["bound"] - record["used"].keys()):
+            if key.rpartition(".")[0] in record["configurables"]:
+                return f"{key} was unbound and is now {now[key]}"
         changed = (
             name for name, value in self.inputs.items() if record["inputs"].get(name) != value
         )

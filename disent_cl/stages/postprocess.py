@@ -31,9 +31,7 @@ def postprocess(
     random_seed: int = gin.REQUIRED,
     name: str = "",
 ) -> None:
-    wanted = "a function, such as @mean_representation"
-    require(callable(postprocess_fn), "postprocess.postprocess_fn", postprocess_fn, wanted)
-    common.require_seed("postprocess.random_seed", random_seed)
+    check(postprocess_fn, random_seed)
     source = common.input_folder(model_dir, "train", "--model_dir")
     output = Output(output_dir, overwrite, "postprocess", source)
     data = common.open_data(output, "train")
@@ -52,3 +50,11 @@ def postprocess(
             {"elapsed_time": time.monotonic() - started}, **provenance, seed=random_seed
         )
     console.say(f"Saved the representation in {output_dir}")
+
+
+def check(postprocess_fn: Any = None, random_seed: Any = None, **_: Any) -> None:
+    """Refuses bad `postprocess.*` settings."""
+    wanted = "a function, such as @mean_representation"
+    require(callable(postprocess_fn), "postprocess.postprocess_fn", postprocess_fn, wanted)
+    common.require_seed("postprocess.random_seed", random_seed)
+    gin.get_bindings("transformed_representation")  # Makes its steps, which check themselves.

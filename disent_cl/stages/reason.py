@@ -12,6 +12,7 @@ import numpy as np
 from disent_cl import console
 from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
 from disent_cl.host import reasoning as dlib_reasoning
+from disent_cl.reasoning.puzzles import PuzzleType
 from disent_cl.reasoning.settings import Reasoner
 from disent_cl.stages import common, config
 from disent_cl.stages.journal import Journal, Row
@@ -112,6 +113,7 @@ def check(
     require_count("abstract_reasoning.batch_size", batch_size)
     common.require_seed("abstract_reasoning.random_seed", random_seed)
     require_choice("abstract_reasoning.precision", precision, ("auto", "bfloat16", "float32"))
+    PuzzleType.named(config.bound("pgm.pgm_type"))
     several = isinstance(model, list | tuple)
     models = model if several else [model]
     valid = all(
@@ -179,7 +181,7 @@ def _mean(each: Sequence[Row]) -> Row:
 
 
 def summarize(rows: Sequence[Row], count: int) -> Row:
-    """dlib's keys: `stepN.*` after N steps, and `best.*` at each reasoner's best validation step."""
+    """dlib's keys: `stepN.*` after N steps, `best.*` at each reasoner's best validation step."""
 
     def curve(prefix: str) -> list[Row]:
         return [

@@ -69,7 +69,7 @@ class Representation:
         outputs = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         if not np.isfinite(outputs[self._output]).all():
             raise DataError(
-                f"{self.folder} gives NaN or infinite codes. Train it again with a lower learning rate."
+                f"{self.folder} gives NaN or infinite codes. Train with a lower learning rate."
             )
         return outputs
 

@@ -124,6 +124,6 @@ def _health(output: Output, feed: Any, unit_prior: bool) -> dict[str, Any]:
         codes = Representation(output.work)(images)
     except UserError as error:
         raise ConfigError(
-            f"Training diverged: the codes are not finite. Bind a lower learning rate."
+            "Training diverged: the codes are not finite. Bind a lower learning rate."
         ) from error
     return collapse.health(codes, unit_prior=unit_prior)
