@@ -1,0 +1,172 @@
+import dataclasses
+import os
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.spatial import distance
+
+import disent_cl
+from disent_cl.data.feed import Feed
+from disent_cl.engine.layers import Linear
+from disent_cl.errors import ConfigError
+from disent_cl.models import collapse
+from disent_cl.models.encoders import Conv, Encoder
+from disent_cl.models.norms import Norm
+from disent_cl.models.settings import Backbone, Optimization, Siamese
+from disent_cl.models.siamese import byol_loss, make_optimizer
+from disent_cl.models.training import SiameseTraining
+
+TINY = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e3])
+def test_the_loss_is_twice_the_cosine_distance(scale):
+    online, target = normal(2, 5, 8)
+    expected = [2 * distance.cosine(p, z) for p, z in zip(online, target, strict=True)]
+    np.testing.assert_allclose(byol_loss(scale * online, target), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "kind, groups", [("group", 4), ("layer", 1), ("instance", 8), ("batch", 0)]
+)
+@pytest.mark.parametrize("relu", [False, True])
+def test_norms_give_the_values_and_gradients_of_keras(kind, groups, relu):
+    x, upstream, weights = tf.constant(normal(6, 5, 5, 8)), normal(6, 5, 5, 8), list(normal(2, 8))
+    ours = Norm(kind, 4, relu_first=relu)
+    theirs = (
+        keras.layers.GroupNormalization(groups, epsilon=1e-5)
+        if groups
+        else keras.layers.BatchNormalization(epsilon=1e-5)
+    )
+    found = []
+    for layer in ours, theirs:
+        layer.build(x.shape)
+        layer.gamma.assign(weights[0]), layer.beta.assign(weights[1])
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = layer(tf.nn.relu(x) if relu and layer is theirs else x, training=True)
+        found.append([y, *tape.gradient(y, [x, layer.gamma, layer.beta], tf.constant(upstream))])
+    for a, b in zip(*found, strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-4)
+
+
+def test_each_view_has_its_own_batch_statistics():
+    x = np.concatenate([normal(16, 4), 5 + 3 * normal(16, 4)])
+    layer = Norm("batch", views=2)
+    halves = np.reshape(layer(x, training=True), (2, 16, 4))
+    np.testing.assert_allclose([halves.mean(axis=1), halves.std(axis=1) - 1], 0, atol=1e-4)
+    np.testing.assert_allclose(layer.mean, 0.1 * x.mean(axis=0), rtol=1e-4)
+
+
+def test_a_bias_gradient_is_exact_in_bfloat16():
+    layer = Linear(2, 2, dtype="mixed_bfloat16")
+    with tf.GradientTape() as tape:
+        y = layer(np.ones((4096, 2), np.float32))
+    np.testing.assert_array_equal(tape.gradient(y, layer.bias), 4096)
+
+
+def test_standardised_filters_ignore_their_scale_and_offset():
+    layer = Conv((4, 3, 8), 2, 1, initializer="random_normal", standardize=True, use_bias=False)
+    x = normal(2, 8, 8, 3)
+    before = layer(x)
+    layer.kernel.assign(7 * layer.kernel + normal(8))
+    np.testing.assert_allclose(layer(x), before, atol=1e-3)
+
+
+def test_the_encoder_gives_the_recorded_codes(shared):
+    saved, encoder = np.load(shared / "byol_encoder_dsprites.npz"), Encoder(Backbone())
+    encoder.set_weights(
+        [saved[f"{n}_{i}"] for i in range(6) for n in ("kernel", "bias", "gamma", "beta")]
+    )
+    images = saved["example_images"][..., None].astype(np.float32)
+    for batch in images, images.repeat(3, axis=3):
+        np.testing.assert_allclose(encoder(batch), saved["example_codes"], atol=5e-4)
+
+
+def test_resnet50_has_torchvisions_parameter_count():
+    encoder = Encoder(Backbone("resnet50", norm="batch"))
+    assert sum(np.prod(v.shape) for v in encoder.trainable_variables) == 25_557_032
+
+
+def test_groups_that_do_not_divide_are_refused_with_a_divisor():
+    with pytest.raises(ConfigError, match=r"groups=4 cannot split 10 channels.*such as 2"):
+        Backbone(num_latent=10)
+
+
+def test_sgd_follows_a_cosine_and_adds_the_decay_to_the_gradient():
+    weight = keras.Variable([2.0])
+    optimizer = make_optimizer(Optimization("sgd", 0.1, weight_decay=0.5, momentum=0), steps=2)
+    for _ in range(2):
+        optimizer.apply([tf.ones(1)], [weight])
+    first = 2 - 0.1 * (1 + 0.5 * 2)
+    np.testing.assert_allclose(weight, first - 0.05 * (1 + 0.5 * first), rtol=1e-6)
+
+
+def training(sprites, settings=TINY, steps=3, **options):
+    feed = Feed(disent_cl.load_dataset(sprites), 8, seed=0)
+    return SiameseTraining(settings, feed, steps, "float32", **options)
+
+
+def test_the_target_is_a_moving_average_of_the_online_network(sprites):
+    run = training(sprites, dataclasses.replace(TINY, target_decay=0.75), steps=1)
+    before = [v.numpy() for v in run.task.online.weights]
+    list(run.run())
+    moved = 0
+    for old, online, target in zip(
+        before, run.task.online.weights, run.task.target.weights, strict=True
+    ):
+        if online.trainable:
+            np.testing.assert_allclose(target, 0.75 * old + 0.25 * online.numpy(), atol=1e-7)
+            moved += not np.array_equal(old, online)
+    assert moved > 20
+
+
+def test_the_gpu_path_trains_like_the_cpu_path(sprites):
+    streamed, resident = training(sprites), training(sprites, on_gpu=True)
+    assert resident.trainer.resident and not streamed.trainer.resident
+    np.testing.assert_allclose(list(resident.run()), list(streamed.run()), rtol=2e-3)
+
+
+JAX_SCRIPT = """
+import sys
+sys.modules["tensorflow"] = None  # Importing it fails.
+import numpy as np
+import disent_cl
+from disent_cl.data.feed import Feed
+from disent_cl.models.settings import Backbone, Siamese
+from disent_cl.models.training import SiameseTraining
+
+settings = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
+feed = Feed(disent_cl.load_dataset(sys.argv[1]), 8, 0)
+for on_gpu in False, True:
+    run = SiameseTraining(settings, feed, 3, "float32", on_gpu)
+    run.trainer.set_state(list(np.load("state.npz").values()))
+    print(list(run.run())[-1][1])
+"""
+
+
+def test_jax_trains_like_tensorflow_and_without_it(sprites):
+    run = training(sprites)
+    np.savez("state.npz", *run.trainer.get_state())
+    environment = os.environ | {"KERAS_BACKEND": "jax"}
+    printed = subprocess.check_output([sys.executable, "-c", JAX_SCRIPT, sprites], env=environment)
+    np.testing.assert_allclose(
+        [*map(float, printed.split())], [list(run.run())[-1][1]] * 2, rtol=2e-3
+    )
+
+
+def test_spread_ignores_scale_and_sees_a_constant_code():
+    codes = normal(200, 8)
+    assert collapse.spread(1e-6 * codes) == pytest.approx(1, abs=0.01)
+    assert collapse.health(5 + 1e-3 * codes, unit_prior=False)["collapsed"]
+    assert collapse.health(1e-3 * codes, unit_prior=True)["collapsed"]
+    assert not collapse.health(1e-3 * codes, unit_prior=False)["collapsed"]

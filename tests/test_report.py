@@ -1,0 +1,174 @@
+import csv
+import html.parser
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from disent_cl.errors import UserError
+from disent_cl.study import analysis, report
+from disent_cl.study import results as reading
+
+HOSTILE = "<script>alert($x$)</script>"
+
+
+def write(folder, stage, aggregate):
+    path = Path(folder, "results/aggregate", f"{stage}.json")
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(aggregate))
+
+
+def study(count, name="model"):
+    """Accuracy follows logistic accuracy, and not MIG. Validation prefers encoder 1."""
+    rng = np.random.default_rng(0)
+    for i in range(count):
+        base = {
+            "train_results.uuid": f"u{i}",
+            "train_config.model.model": "@vae()",
+            "train_config.model.name": repr(name),
+        }
+        base |= {
+            "train_config.vae.beta": str(i // 2),
+            "train_config.model.random_seed": str(i % 2),
+            "train_config.dataset.name": "'d'",
+        }
+        base |= {"postprocess_config.postprocess.name": "'mean'"}
+        for metric, key, value in (
+            ("mig", "discrete_mig", rng.random()),
+            ("logistic_regression", "informativeness_test", i / 100),
+        ):
+            settings = {
+                "evaluation_config.evaluation.evaluation_fn": f"@{metric}",
+                "evaluation_config.dataset.name": "'d'",
+            }
+            write(
+                f"s/{i}/{metric}",
+                "evaluation",
+                base | settings | {f"evaluation_results.{key}": value},
+            )
+        for reasoner, offset in ("a", -0.1), ("b", 0.1):
+            settings = {
+                "dataset.name": "'d'",
+                "pgm.pgm_type": "'hard_mixed'",
+                "TwoStageModel.reasoning_model_class": "@OptimizedWildRelNet",
+            }
+            values = {
+                "best.val.accuracy": float(i == 1),
+                "best.test.accuracy": 0.3 + i / 100 + offset,
+            }
+            values |= {"step0.test.accuracy": 0.5 - i / 100, "step0.test.global_step": 100}
+            stage = {f"abstract_reasoning_config.{k}": v for k, v in settings.items()}
+            write(
+                f"s/{i}/{reasoner}",
+                "abstract_reasoning",
+                base | stage | {f"abstract_reasoning_results.{k}": v for k, v in values.items()},
+            )
+    return Path("s")
+
+
+def test_the_analysis_finds_what_was_built_in():
+    results = reading.read(study(24))
+    (comparison,) = analysis.comparisons(results)
+    assert comparison.reasoner == "WReN, easy_mixed"  # These folders are stock dlib's.
+    assert list(comparison.accuracy) == [100, "best"]
+    assert [e.value for e in comparison.correlations["Logistic accuracy"]] == pytest.approx([-1, 1])
+    assert "accuracy rises with Logistic accuracy (1.00" in comparison.statement()
+    assert (
+        "predicts it better than the strongest disentanglement score, MIG" in comparison.statement()
+    )
+    assert analysis.best_encoders([comparison]).rows[0][1:3] == [
+        "model (vae.beta=0), seed 1",
+        "0.310",
+    ]
+    (table,) = analysis.score_tables(results)
+    assert (
+        dict(zip(table.header, table.rows[0], strict=True))["Logistic accuracy"] == "0.005 ± 0.007"
+    )
+
+
+def test_few_encoders_and_missing_runs_are_said():
+    root = study(6)
+    shutil.rmtree(root / "0/mig")
+    (root / "1/mig/results/aggregate/evaluation.json").write_text("{")
+    (root / "2/model.partial").mkdir()
+    report.write(root)
+    page = (root / "report.html").read_text()
+    assert all(
+        words in page
+        for words in (
+            "6 encoders are too few",
+            "1/mig has a damaged",
+            "model.partial is unfinished",
+        )
+    )
+
+
+@pytest.mark.parametrize("name", [HOSTILE, "=1+1"])
+def test_names_stay_text_in_the_page_the_csv_and_latex(name):
+    root = study(4, name)
+    report.write(root)
+    tags, text = [], []
+    parser = html.parser.HTMLParser()
+    parser.handle_starttag, parser.handle_data = (
+        lambda tag, attributes: tags.append((tag, dict(attributes))),
+        text.append,
+    )
+    parser.feed((root / "report.html").read_text())
+    assert name in "".join(text)
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+    assert {attributes["src"][:14] for tag, attributes in tags if tag == "img"} == {
+        "data:image/png"
+    }
+    with (root / "results.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert rows[0]["model"].startswith(HOSTILE if name == HOSTILE else "'=1+1")
+    assert not set("<>") & set((root / "tables.tex").read_text())
+
+
+def test_stock_dlibs_folders_are_read(shared):
+    for name in "dlib_model_250", "dlib_tf1_run":
+        shutil.copytree(shared / name, name, ignore=shutil.ignore_patterns("tfhub"))
+    printed = report.write(Path())
+    assert "0.171" in printed and "Downstream accuracy, trees" in printed
+    assert reading.read(Path()).reasoning.curve[0] == {10: 0.125, 20: 0.0625}
+
+
+def test_published_scores_appear_only_beside_the_papers_protocol():
+    import gin
+
+    from disent_cl.stages import config
+
+    with config.configured(["byol.gin"]):
+        gin.get_bindings("model")
+        trained = (
+            config.dlib_gin_dict() | config.explicit_bindings() | {"model.training_steps": "None"}
+        )
+    aggregate = {f"train_config.{key}": value for key, value in trained.items()}
+    aggregate |= {
+        "postprocess_config.postprocess.postprocess_fn": "@mean_representation",
+        "evaluation_results.disentanglement": 0.5,
+    }
+    aggregate |= {
+        f"evaluation_config.{k}": v
+        for k, v in [
+            ("evaluation.evaluation_fn", "@dci"),
+            ("dataset.name", "'dsprites_full'"),
+            ("dci.num_train", "10000"),
+        ]
+    }
+    changes = [
+        {},
+        {"train_config.model.training_steps": "3000"},
+        {"train_config.augmentation.flip_probability": "0.0"},
+        {"evaluation_config.dci.num_train": "500"},
+    ]
+    for index, change in enumerate(changes):
+        write(f"{index}/dci", "evaluation", aggregate | change)
+        assert ("0.669" in report.write(Path(str(index)))) == (not change)
+
+
+def test_a_folder_without_results_is_refused():
+    with pytest.raises(UserError, match="no finished results"):
+        report.write(Path())
