@@ -152,7 +152,7 @@ def _array_split(
         )
     shapes = f"The codes have shape {codes.shape} and the factors {shape}"
     if shape[0] != len(codes) or shape[-1] > shape[0]:
-        if len(codes) == shape[-1] or codes.shape[1] in shape:
+        if max(codes.shape) == max(shape):
             raise DataError(f"{shapes}. Samples go on axis 0: transpose what has them on axis 1.")
         if shape[0] != len(codes):
             raise DataError(f"{shapes}. Give both one row per sample.")
@@ -162,11 +162,12 @@ def _array_split(
     train, test = np.split(
         np.random.default_rng(seed).permutation(len(codes)), [2 * len(codes) // 3]
     )
-    note = f"Predictors are fitted on a random {len(train)} samples and tested on {len(test)}."
-    return Split(pool.take(train), pool.take(test), pool, encoded.names, resamples), [
-        note,
-        *encoded.notes,
-    ]
+    summary = (
+        f"{codes.shape[1]} codes against {', '.join(encoded.names)}. Predictors are fitted on a "
+        f"random {len(train)} samples and tested on {len(test)}."
+    )
+    split = Split(pool.take(train), pool.take(test), pool, encoded.names, resamples)
+    return split, [summary, *encoded.notes]
 
 
 def _looked_up(function: Callable[[np.ndarray], Any], data: Any) -> Any:

@@ -93,13 +93,15 @@ def fetch(name: str, mirror: str | None = None) -> None:
 
 def _download(source: Source, url: str, target: Path, missing: list[Source]) -> None:
     tfds = offline_tfds()
+    from tensorflow_datasets.core.download.downloader import get_downloader
+
     console.say(f"Fetching {url}")
     logging.getLogger("urllib3").setLevel(logging.ERROR)
     folder = locations.data_folders()[0]
     with tempfile.TemporaryDirectory(dir=folder, prefix=".download") as scratch:
         # The downloader, not the manager: that one hides a file whose checksum is wrong, and
         # only the file can tell a web page from a cut-off transfer.
-        downloader = tfds.download.downloader.get_downloader()
+        downloader = get_downloader()
         try:
             with downloader.tqdm():
                 file = Path(downloader.download(url, tfds.core.Path(scratch)).get().path)

@@ -56,7 +56,8 @@ def _encode_column(column: Any, what: str) -> tuple[np.ndarray, str]:
 
     refuse(column.isna(), "Fill in the value or remove the row.")
     if not pd.api.types.is_numeric_dtype(column):
-        words = column.map(_text).astype(str).str.strip().str.casefold()
+        words = column.map(_text).astype(str).str.normalize("NFKC").str.casefold()
+        words = words.str.split().str.join(" ").str.removesuffix(".")
         refuse(words.isin(MISSING), "Fill in the value or remove the row.")
         numbers = pd.to_numeric(
             words.str.replace(r"^([-+]?\d+),(\d+)$", r"\1.\2", regex=True), errors="coerce"

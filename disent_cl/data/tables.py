@@ -78,7 +78,13 @@ def read_table(path: Path, expected_rows: int | None = None) -> "pd.DataFrame":
             has_header, frame = True, parse(line + 1)
     if frame.empty:
         raise DataError(f"{path} has a header but no rows. Add one row per sample.")
-    frame = frame.dropna(axis="columns", how="all")
+    # An empty column is margin if it is unnamed and beside the table; else its values are missing.
+    inside = [
+        c
+        for c in frame.columns
+        if frame[c].notna().any() or (has_header and c < len(first) and first[c])
+    ]
+    frame = frame[inside if has_header else list(range(inside[0], inside[-1] + 1))]
     if not has_header:
         return frame
     frame.columns = pd.Index([first[i] if i < len(first) else "" for i in frame.columns])
@@ -100,7 +106,7 @@ def _read_text(path: Path) -> str:
         text = str(charset_normalizer.from_path(path).best() or "")
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise unreadable(path, error) from error
-    return io.StringIO(text, newline=None).getvalue()
+    return io.StringIO(text.replace("\N{MINUS SIGN}", "-"), newline=None).getvalue()
 
 
 def _sniff(text: str) -> tuple[str, list[list[str]]]:

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -104,7 +105,9 @@ class TPUEstimator:
     @contextlib.contextmanager
     def _model(self, input_fn: InputFn, mode: str) -> Iterator[TPUEstimatorSpec]:
         with tf.Graph().as_default():
-            tf.set_random_seed(int(np.random.default_rng([self.seed, self.step]).integers(2**31)))
+            seed = int(np.random.default_rng([self.seed, self.step]).integers(2**31))
+            tf.set_random_seed(seed)
+            random.seed(seed)  # Keras 2 seeds its initialisers from Python's generator.
             tf.train.create_global_step()
             params = {"batch_size": self.batch_sizes[mode]}
             batch = input_fn(params)

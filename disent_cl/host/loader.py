@@ -54,7 +54,7 @@ def activate() -> None:
     gin_support.accept_old_keywords()
     gin_support.find_installed_configs()
     commands.prepare()
-    if "tensorflow" in sys.modules:
+    if sys.modules.get("tensorflow"):
         _adapt_tensorflow()
     sys.meta_path.insert(0, _TensorFlowFinder())
 

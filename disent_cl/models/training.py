@@ -24,6 +24,12 @@ class SiameseTraining:
     ) -> None:
         """`on_gpu` forces the GPU's way of running: one compiled loop over resident images."""
         self.feed, self.steps = feed, steps
+        if (
+            precision == "auto"
+            and callable(settings.backbone.architecture)
+            and not device.gpu_bytes()
+        ):
+            precision = "float32"  # Keras's own layers get inexact bias gradients; see Linear.
         self.precision = device.resolve_precision(precision)
         if settings.backbone.imagenet_scaling is None:
             scaled = getattr(feed.data, "imagenet_scaling", False)

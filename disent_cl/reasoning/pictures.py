@@ -1,7 +1,6 @@
 """Learning curves, and sample puzzles with a reasoner's answers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,22 +15,12 @@ GREEN, RED = "#1a7f37", "#cf222e"
 def learning_curves(rows: Sequence[Mapping[str, float]]) -> Figure:
     figure = canvas(6, 3.4)
     axes, steps = figure.subplots(), [row["step"] for row in rows]
-    look: dict[str, Any]
-    for key, label, look in [
-        ("test.accuracy", "test", {"color": "black", "linewidth": 2, "marker": "."}),
-        ("val.accuracy", "validation", {"color": "grey", "linewidth": 1}),
-        *(
-            (f"test.accuracy_{n}_rules", f"test, {n} rule{'s' * (n > 1)}", {"linewidth": 1})
-            for n in (1, 2, 3)
-        ),
-    ]:
+    lines = {"test.accuracy": "test", "val.accuracy": "validation"}
+    lines |= {f"test.accuracy_{n}_rules": f"test, {n} rule{'s' * (n > 1)}" for n in (1, 2, 3)}
+    for key, label in lines.items():
         if any(key in row for row in rows):
-            axes.plot(
-                steps,
-                [row.get(key, np.nan) for row in rows],
-                label=label,
-                **look,
-            )
+            values, main = [row.get(key, np.nan) for row in rows], label == "test"
+            axes.plot(steps, values, "k.-" if main else "-", linewidth=1 + main, label=label)
     axes.axhline(1 / ANSWERS, color="grey", linestyle=":", label="chance")
     axes.set(xlabel="Training steps", ylabel="Accuracy", ylim=(0, 1.02))
     figure.legend(loc="outside right center")

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import importlib
+import inspect
 import os
 import re
 import tokenize
@@ -88,7 +89,7 @@ def _explain(error: Exception, files: list[str]) -> str:
         return f"{where}gin knows nothing called '{unknown[1]}'. {suggest(unknown[1], names)}"
     if wrong := re.match(r"Configurable '(.*)' doesn't have a parameter named '(.*)'", text):
         entry = registry.get_match(wrong[1])
-        names = set(gin.config._get_all_positional_parameter_names(entry.wrapped))
+        names = set(entry.allowlist or inspect.signature(entry.wrapped).parameters)
         names -= {"self", *(entry.denylist or ())}
         return (
             f"{where}'{wrong[1]}' has no setting '{wrong[2]}'. {suggest(wrong[2], sorted(names))}"

@@ -159,7 +159,7 @@ class Comparison:
             rows.append([str(metric), str(estimates[-1].size), *map(spell, estimates), adjusted])
         note = (
             "Spearman correlation with test accuracy [95% bootstrap interval over encoders]. "
-            "Adjusted: the score minus its mean over the five encoders nearest in logistic accuracy."
+            "Adjusted: minus the mean of the five encoders nearest in logistic accuracy."
         )
         return Table(self.title, ["Metric", "Encoders", *steps, "best, adjusted"], rows, note)
 
@@ -167,7 +167,7 @@ class Comparison:
         count = len(self.encoders)
         if count < FEWEST_TO_CONCLUDE:
             few = f"{count} encoders are" if count > 1 else "One encoder is"
-            return f"{few} too few to conclude anything; it takes at least {FEWEST_TO_CONCLUDE}."
+            return f"{few} too few to conclude anything; it takes {FEWEST_TO_CONCLUDE}."
         best = {
             str(m): e[-1]
             for m, e in self.correlations.items()

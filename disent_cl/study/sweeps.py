@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import inspect
 import itertools
 import json
 import re
@@ -143,19 +144,12 @@ def _training_bindings() -> dict[str, str]:
         unused = owner not in used and (isinstance(model, Siamese) or owner in SIAMESE_ONLY)
         if entry is None or unused or _after_training(key):
             continue
-        defaults = gin.config._get_kwarg_defaults(
-            getattr(entry.wrapped, "__init__", None)
-            if isinstance(entry.wrapped, type)
-            else entry.wrapped
-        )
+        parameters = inspect.signature(entry.wrapped).parameters
+        default = repr(parameters[setting].default) if setting in parameters else ""
         value = config.canonical(
             re.sub(r"%([\w./]+)", lambda macro: bound.get(macro[1], macro[0]), value)
         )
-        if (
-            "/" in key
-            or setting not in defaults
-            or config.canonical(repr(defaults[setting])) != value
-        ):
+        if "/" in key or config.canonical(default) != value:
             identity[key] = value
     return identity | {"dataset.name": absolute_name(str(config.bound("dataset.name")))}
 
