@@ -199,9 +199,9 @@ def _looked_up(function: Callable[[np.ndarray], Any], data: Any) -> Any:
 def _drawn_split(
     data: Any, encode: Any, seed: int, num_train: int, num_test: int, resamples: int | None
 ) -> Split:
-    from disent_cl.data.datasets import names_of_factors
+    from disent_cl.data.datasets import names_of_factors, with_holdout
 
-    random_state = np.random.RandomState(seed)
+    data, random_state = with_holdout(data), np.random.RandomState(seed)
     train, test = (
         samples.draw(data, encode, count, random_state) for count in (num_train, num_test)
     )

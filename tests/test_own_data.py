@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import TINY_BYOL
 from PIL import Image
 
 import disent_cl
@@ -210,3 +211,26 @@ def test_a_code_that_is_always_nan_is_not_dropped(header):
     codes.to_csv("c.csv", index=False, header=header)
     with pytest.raises(UserError, match="is empty"):
         score_files.read_pair(Path("c.csv"), Path("c.csv"))
+
+
+def test_a_predictor_is_not_tested_on_its_training_images():
+    rng = np.random.default_rng(0)
+    np.savez("own.npz", images=rng.random((150, 64, 64)), factors=rng.integers(9, size=(150, 3)))
+    found = disent_cl.score(
+        lambda x: x[:, :8], "path:own.npz", "logistic_regression", num_train=900
+    )
+    assert found["logistic_regression"]["informativeness_train"] == 1
+    assert found["logistic_regression"]["informativeness_test"] < 0.25
+
+
+def test_a_run_on_images_alone_in_a_long_path_with_spaces(images, capsys):
+
+    folder = images.rename("my holiday pictures " * 5 + "it's")
+    bindings = [*TINY_BYOL, "model.batch_size = 2", f"dataset.name = {f'path:{folder}'!r}"]
+    flags = ["run", "--gin_config", "byol.gin", *(f"--gin_bindings={b}" for b in bindings)]
+    with pytest.raises(UserError, match="needs factors"):
+        cli.main([*flags, "--gin_bindings=run.evaluations = {'mean': ['mig']}"])
+    assert not os.path.exists("output")
+    cli.main(flags)
+    printed = capsys.readouterr().out
+    assert "Total correlation" in printed and f"Scores on path:{folder.resolve()}\n" in printed

@@ -342,3 +342,11 @@ def test_an_encoder_is_scored_across_channel_counts(byol, sprites):
         "m", False, ["beta_vae.gin"], [*TINY_VAE, "dataset.name = 'path:colour.npz'"]
     )
     np.testing.assert_array_equal(codes("m"), disent_cl.load("m").encode(PROBE.repeat(3, axis=3)))
+
+
+def test_the_length_that_is_bound_last_counts():
+    from disent_cl.stages import config
+
+    for file, chosen, other in ("byol.gin", "steps", "epochs"), ("beta_vae.gin", "epochs", "steps"):
+        with config.configured([file], [f"model.training_{chosen} = 2"]):
+            assert [config.bound(f"model.training_{name}") for name in (chosen, other)] == [2, None]

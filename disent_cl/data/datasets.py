@@ -4,6 +4,8 @@ Every image has an integer id. Sampling picks ids, and looking up pixels is a se
 metrics can work on ids and encode each image once.
 """
 
+import copy
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -130,6 +132,7 @@ class TableData(ImageData):
         super().__init__(name, store, source)
         self.factors, self.factor_names = factors, list(factor_names)
         self.ids = np.arange(len(factors)) if ids is None else ids
+        self._sampled = self.ids
         self._sizes = [int(size) + 1 for size in factors.max(axis=0)]
         self._groups: dict[int, list[np.ndarray]] = {}
         keys = self._keys(factors[self.ids])
@@ -143,7 +146,7 @@ class TableData(ImageData):
         return self._sizes
 
     def sample_ids(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
-        ids = self.ids[random_state.randint(len(self.ids), size=num)]
+        ids = self._sampled[random_state.randint(len(self._sampled), size=num)]
         return self.factors[ids].astype(np.int64), ids
 
     def groups(self, factor: int) -> list[np.ndarray]:
@@ -181,6 +184,20 @@ def from_table(
         return table
     axes = [*zip(factor_names, table.factors_num_values, strict=True), (None, int(counts[0]))]
     return GridData(name, store, source, axes, np.argsort(cells, kind="stable"))
+
+
+def with_holdout(data: Any) -> Any:
+    """Keeps a predictor from being tested on its training images, where data is no grid.
+
+    Metrics draw a training set and then a test set. The copy's `next_draw`, which is called before
+    each, turns between two thirds of the images and the rest. Grids are sampled as in dlib.
+    """
+    if not isinstance(data, TableData) or data.is_grid or len(data.ids) < 3:
+        return data
+    shuffled = np.random.default_rng(0).permutation(data.ids)
+    parts, held = itertools.cycle(np.split(shuffled, [2 * len(shuffled) // 3])), copy.copy(data)
+    vars(held)["next_draw"] = lambda: setattr(held, "_sampled", next(parts))
+    return held
 
 
 def not_a_grid(data: ImageData, task: str) -> DataError:

@@ -30,6 +30,7 @@ REPLACED = {
     "imageio.mimwrite": f"{RELICS}:write_animation",
     "distutils.dir_util.copy_tree": f"{RELICS}:copy_tree",
     "pkg_resources": RELICS,
+    "simplejson": "json",  # It has come to refuse NaN, which a metric may give.
 }
 LAZY = {"sklearn", "scipy", "pandas", "seaborn", "matplotlib", "PIL"}
 VIEWED = LAZY | {name.partition(".")[0] for name in REPLACED}

@@ -83,6 +83,8 @@ def draw(
 ) -> Samples:
     """Samples in dlib's batches, so that a seed gives dlib's samples."""
     factors = []
+    if hasattr(data, "next_draw"):
+        data.next_draw()
 
     def batches() -> Iterator[np.ndarray]:
         for start in range(0, count, batch_size):

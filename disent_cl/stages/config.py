@@ -28,6 +28,7 @@ HEAVY = (
     "gin.tf.external_configurables",
     "disentanglement_lib.evaluation.abstract_reasoning.reason",
 )
+LENGTHS = ("training_steps", "training_epochs")
 UNKNOWN = re.compile(r"No configurable matching (?:reference )?'@?([^']*?)(?:\(\))?'")
 
 
@@ -48,6 +49,8 @@ def configured(
     search_path, beside = gin.config._LOCATION_PREFIXES, {os.path.dirname(f) for f in files}
     before = list(search_path)
     search_path.extend(sorted(beside - set(before)))
+    model = ("", f"{LIGHT[0]}.model")
+    gin.config._CONFIG[model] = _OneLength(gin.config._CONFIG.get(model, {}))
     try:
         _parse(files, bindings)
         yield
@@ -62,6 +65,15 @@ def configured(
     finally:
         search_path[:] = before
         gin.clear_config()
+
+
+class _OneLength(dict[str, Any]):
+    """The bindings of `model`. Of steps and epochs, the one bound last sets the length."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        for length in LENGTHS if key in LENGTHS and value is not None else ():
+            self.pop(length, None)
+        super().__setitem__(key, value)
 
 
 def _parse(files: list[str], bindings: Sequence[str] | None) -> None:
@@ -109,7 +121,11 @@ def split_bindings(text: str) -> dict[str, str]:
     """The `key = value` pairs of a config that gin printed, with long values unwrapped."""
     lines = re.sub(r"(\\)?\n +", " ", text).splitlines()
     pairs = (line.partition(" = ") for line in lines if not line.startswith("#"))
-    return {key: value.strip() for key, equals, value in pairs if equals}
+    found = {key: value.strip() for key, equals, value in pairs if equals}
+    return {
+        key: canonical(text) if re.fullmatch(r"\(['\"].*['\"]\)", text) else text
+        for key, text in found.items()
+    }
 
 
 def dlib_gin_dict(config_path: str | None = None) -> dict[str, str]:

@@ -48,8 +48,9 @@ def evaluate(
     source = common.input_folder(model_dir, "postprocess", "--input_dir")
     output = Output(output_dir, overwrite, "evaluation", source)
     data = common.open_data(output, "postprocess")
-    _check_data(evaluation_fn, data)
+    check_data(evaluation_fn, data)
     with output:
+        from disent_cl.data.datasets import with_holdout
         from disent_cl.stages.representation import Representation
 
         started, provenance = time.monotonic(), common.announce(data)
@@ -63,8 +64,8 @@ def evaluate(
         np.random.seed(random_seed)  # Some of dlib's metrics draw from the global generator.
         by_id = evaluation_fn.__module__.startswith(BY_ID)
         plain = contextlib.nullcontext((data, representation))
-        with representation.looked_up(data) if by_id else plain as pair:
-            scores = evaluation_fn(*pair, **arguments)
+        with representation.looked_up(data) if by_id else plain as (data, encode):
+            scores = evaluation_fn(with_holdout(data) if by_id else data, encode, **arguments)
         results = scores | {"elapsed_time": time.monotonic() - started}
         output.write_results(results, **provenance, seed=random_seed, precision="float32")
     summary = headlines.summarize(_gin_name(evaluation_fn), scores)
@@ -92,7 +93,7 @@ def check(evaluation_fn: Any = None, random_seed: Any = None, **_: Any) -> None:
                 require_count(f"{name}.{setting}", count, 2)
 
 
-def _check_data(evaluation_fn: Any, data: Any) -> None:
+def check_data(evaluation_fn: Any, data: Any) -> None:
     from disent_cl.data import datasets
 
     name = getattr(evaluation_fn, "__name__", "")

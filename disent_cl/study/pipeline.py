@@ -10,9 +10,10 @@ from typing import Any
 
 import gin
 
+import disent_cl
 from disent_cl import console
 from disent_cl.errors import ConfigError, require
-from disent_cl.stages import common, config, output
+from disent_cl.stages import common, config, evaluate, output
 from disent_cl.stages.study_configurables import PAPER_EVALUATIONS, Stages
 
 
@@ -50,6 +51,16 @@ class Step:
             name = config.bound("dataset.name", "auto")
             if name != "auto" or self.kind == TRAIN:
                 catalog.check_name(name)
+
+    def check_data(self, data: Any) -> None:
+        """Refuses a metric or a puzzle that the data cannot serve."""
+        with config.configured(self.files, self.bindings):
+            if self.kind == EVALUATE:
+                evaluate.check_data(gin.get_bindings("evaluation")["evaluation_fn"], data)
+            elif self.kind == REASON:
+                importlib.import_module(
+                    "disentanglement_lib.evaluation.abstract_reasoning.pgm_data"
+                ).get_pgm_dataset()
 
     def run(self, root: Path, overwrite: bool) -> None:
         """Does nothing if the folder already holds this work."""
@@ -118,6 +129,14 @@ def run_all(
     steps = plan(files, bindings)
     for step in steps:
         step.check()
+    with config.configured(files, bindings):
+        stages = Stages()
+        data = disent_cl.load_dataset(stages.score_dataset or config.bound("dataset.name"))
+    if stages.evaluations is None and not data.num_factors:
+        console.say("The data has no factors, so only the unsupervised scores are computed.")
+        steps = plan(files, [*bindings, "run.evaluations = {'mean': ['unsupervised']}"])
+    for step in steps:
+        step.check_data(data)
     if root is None:
         root = Path("output", re.sub(r"\.gin$", "", os.path.basename(files[-1])))
         console.say(f"No --output_dir was given; using {root}")
