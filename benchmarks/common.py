@@ -1,16 +1,21 @@
 """Runs commands as users do, and prints what they cost."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent.resolve()
+# A child's peak memory starts at its parent's, so a small process stands in between.
+LAUNCHER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print("", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
 
 
 class Cost(NamedTuple):
@@ -24,15 +29,12 @@ class Cost(NamedTuple):
 
 def timed(*line: object) -> Cost:
     started = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([str(part) for part in line], stdout=out, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        seconds = time.perf_counter() - started
-        out.seek(0), log.seek(0)
-        if status:
-            sys.exit(f"{line} failed:\n{log.read()[-3000:]}")
-        return Cost(seconds, usage.ru_maxrss / 1e6, out.read())
+    run = subprocess.run(
+        [sys.executable, "-Sc", LAUNCHER, *map(str, line)], capture_output=True, text=True
+    )
+    if run.returncode:
+        sys.exit(f"{line} failed:\n{run.stderr[-3000:]}")
+    return Cost(time.perf_counter() - started, int(run.stderr.split()[-1]) * 1024 / 1e9, run.stdout)
 
 
 def ours(command: str, *flags: object, bindings: Sequence[str] = ()) -> Cost:

@@ -10,6 +10,7 @@ import time
 from typing import Any, Callable, Dict, Tuple
 
 os.environ["DISENTANGLEMENT_LIB_DATA"] = "stock_data"
+os.environ.pop("TF2_BEHAVIOR", None)  # TensorFlow 2 sets it in the process that starts this one.
 
 import gin.tf
 import numpy as np

@@ -27,6 +27,14 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         pool.shutdown(cancel_futures=True)
 
 
+def solver_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """For iterative fits. NumPy's, SciPy's and OpenMP's own threads would slow each other down."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return thread_map(function, items)
+
+
 def prefetch(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, but prepares the next result while the caller uses this one."""
     with ThreadPoolExecutor(1) as pool:

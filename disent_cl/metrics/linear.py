@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
+from disent_cl import parallel
 from disent_cl.metrics import boosting, importance, information, uncertainty
 from disent_cl.metrics.samples import Samples, Scores, Split
 from disent_cl.metrics.transforms import standardizer
@@ -38,11 +40,12 @@ def logistic_regression(split: Split) -> Scores:
     from sklearn.linear_model import LogisticRegression
 
     codes = split.train.codes.astype(np.float32, copy=False)
+
+    def fit(factor: np.ndarray) -> Any:
+        return (LogisticRegression() if np.ptp(factor) else DummyClassifier()).fit(codes, factor)
+
     with _default_iterations():
-        models = [
-            (LogisticRegression() if np.ptp(factor) else DummyClassifier()).fit(codes, factor)
-            for factor in split.train.factors.T
-        ]
+        models = parallel.solver_map(fit, split.train.factors.T)
     scores = boosting.informativeness(models, split)
     for index, (model, factor) in enumerate(zip(models, split.test.factors.T, strict=True)):
         scores[f"test_accuracy_factor_{index}"] = float(
@@ -115,7 +118,7 @@ def explicitness(split: Split) -> Scores:
 
     split = standardized(split)
     design = Design(split.train.codes, penalize_intercept=True)
-    models = [OneVersusRest(design, factor) for factor in split.train.factors.T]
+    models = parallel.solver_map(lambda y: OneVersusRest(design, y), split.train.factors.T)
     return {
         f"explicitness_score_{name}": float(
             np.mean([area(m, part.codes, part.factors[:, i]) for i, m in enumerate(models)])

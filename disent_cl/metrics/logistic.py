@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.optimize
 
+from disent_cl import parallel
+
 MAX_ITERATIONS = 300
 STRENGTHS = np.logspace(-4, 4, 10)
 FOLDS = 5
@@ -105,16 +107,19 @@ class CrossValidated(_Classifier):
 
     def fit(self, codes: np.ndarray, targets: np.ndarray) -> "CrossValidated":
         truth = self._one_hot(targets)
-        accuracy = np.zeros(len(STRENGTHS))
-        for held_out in np.array_split(np.arange(len(codes)), FOLDS) if len(codes) >= FOLDS else []:
+
+        def accuracies(held_out: np.ndarray) -> list[float]:
             design = Design(np.delete(codes, held_out, axis=0), penalize_intercept=False)
-            features, weights = design.project(codes[held_out]), None
-            for index, c in enumerate(STRENGTHS):
+            features, weights, found = design.project(codes[held_out]), None, []
+            for c in STRENGTHS:
                 weights = design.fit(
                     np.delete(truth, held_out, axis=1), c, softmax=True, start=weights
                 )
-                accuracy[index] += truth[(weights @ features).argmax(axis=0), held_out].mean()
-        self.C_ = STRENGTHS[accuracy.argmax()]
+                found.append(truth[(weights @ features).argmax(axis=0), held_out].mean())
+            return found
+
+        folds = np.array_split(np.arange(len(codes)), min(FOLDS, len(codes)))
+        self.C_ = STRENGTHS[np.sum(parallel.solver_map(accuracies, folds), axis=0).argmax()]
         self._design = Design(codes, penalize_intercept=False)
         self._weights = self._design.fit(truth, self.C_, softmax=True)
         return self
