@@ -1,6 +1,7 @@
 """Loads dlib's unmodified modules with views for their imports, then applies the overrides."""
 
 import builtins
+import contextlib
 import functools
 import importlib.util
 import logging
@@ -65,14 +66,15 @@ def _adapt_tensorflow() -> None:
 
 
 class _TensorFlowFinder:
-    """Adapts TensorFlow once somebody imports it, and serves `tensorflow.contrib` to scripts."""
+    """Adapts TensorFlow and Hub once a script imports them, and serves `tensorflow.contrib`."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name == "tensorflow.contrib":
             return importlib.util.spec_from_loader(name, _ViewLoader(name, ""))
-        spec = PathFinder.find_spec(name, path) if name == "tensorflow" else None
-        if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _TensorFlowLoader(name, spec.loader.path)
+        loader = {"tensorflow": _TensorFlowLoader, "tensorflow_hub": _HubLoader}.get(name)
+        spec = PathFinder.find_spec(name, path) if loader else None
+        if loader and spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = loader(name, spec.loader.path)
         return spec
 
 
@@ -81,6 +83,14 @@ class _TensorFlowLoader(SourceFileLoader):
         with console.muted_native_logs():
             super().exec_module(module)
         _adapt_tensorflow()
+
+
+class _HubLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with contextlib.suppress(ImportError):  # Hub 0.16 needs pkg_resources, which may be gone.
+            super().exec_module(module)
+        for name in ("Module", "add_signature", "create_module_spec", "eval_function_for_module"):
+            setattr(module, name, getattr(views.view("tensorflow_hub"), name))
 
 
 class _ViewLoader(SourceFileLoader):
