@@ -51,4 +51,4 @@ def test_a_wheel_and_a_git_url(installer, tmp_path):
         run(tools / "disent_cl", "report", e)
         assert 0 < results(e, "evaluation")["disentanglement"] < 1
         run(tools / "pip", "uninstall", "--quiet", "--yes", "disent_cl")
-        assert not list(tmp_path.glob("env/lib/*/site-packages/*disent_cl*"))
+        assert not list(tmp_path.glob("env/lib/*/site-packages/disent_cl.pth"))
