@@ -18,7 +18,7 @@ def sprites_for_stock() -> None:
     path = Path("stock_data", f"{dsprites.OFFICIAL}.npz")
     if path.exists():
         return
-    path.parent.mkdir(parents=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     store, _ = dsprites.open_sprites()
     header = np.lib.format.write_array_header_1_0
     with zipfile.ZipFile(path, "w") as archive:
@@ -47,7 +47,7 @@ def byol_with_weights(folder: str, weights_file: str) -> None:
 
 
 def image_folder(folder: str, count: int) -> None:
-    Path(folder).mkdir()
+    Path(folder).mkdir(exist_ok=True)
     rng = np.random.default_rng(0)
     for index in range(count):
         Image.new("RGB", (80, 64), tuple(rng.integers(256, size=3))).save(f"{folder}/{index}.jpg")
@@ -66,7 +66,7 @@ def study_folder(folder: str) -> int:
 
     def write(place: str, stage: str, base: dict, settings: dict, values: dict) -> int:
         path = Path(folder, place, "results/aggregate", f"{stage}.json")
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         parts = {f"{stage}_config.{k}": v for k, v in settings.items()}
         path.write_text(
             json.dumps(
