@@ -134,7 +134,7 @@ def grow(
             ties = np.flatnonzero(gains[node] >= best * (1 - 1e-10))
             code = ties[int((lot * 997 ** (node % 3)) % 1 * len(ties))]
             column = bins[code // LANES, :, code % LANES]
-            left, right, threshold = _split(
+            left, right, threshold, best = _split(
                 column, levels, columns[code], rows, packed, shift, means[node]
             )
             members[2 * node + 1], members[2 * node + 2] = left, right
@@ -159,21 +159,35 @@ def _split(
     packed: np.ndarray,
     shift: int,
     mean: float,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The rows on each side of a code's best split, and the value midway between the sides."""
+) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """The rows on each side of a code's best split, the value midway, and the gain."""
     histogram = np.zeros(levels, np.int64)
     for row in rows:
         histogram[column[row]] += packed[row]
-    last = np.argmax(
-        np.array([_gain(c, shift, float(len(rows)), mean) for c in histogram.cumsum()])
-    )
+    sums, count = histogram.cumsum(), float(len(rows))
+    last = np.int64(np.argmax(np.array([_gain(cell, shift, count, mean) for cell in sums])))
+    # The bins on both sides of that edge are searched sample by sample.
+    first, end = max(0, last - 1), last + 1
+    while end < levels - 1 and histogram[end] == 0:
+        end += 1
+    near, found = np.empty(len(rows) + 1, np.uint32), 0
+    for row in rows:
+        near[found] = row
+        found += (column[row] >= first) & (column[row] <= end + 1)
+    near = near[:found][np.argsort(values[near[:found]])]
+    running, best, cut = sums[first] - histogram[first], -1.0, values[near[0]]
+    for i in range(found):
+        running += packed[near[i]]
+        gain = _gain(running, shift, count, mean)
+        if gain > best and (i == found - 1 or values[near[i]] < values[near[i + 1]]):
+            best, cut = gain, values[near[i]]
     left, right = np.empty(len(rows) + 1, np.uint32), np.empty(len(rows) + 1, np.uint32)
     lefts = rights = 0
     for row in rows:  # Without a branch, which would be mispredicted half of the time.
         left[lefts], right[rights] = row, row
-        lefts, rights = lefts + (column[row] <= last), rights + (column[row] > last)
+        lefts, rights = lefts + (values[row] <= cut), rights + (values[row] > cut)
     left, right = left[:lefts], right[:rights]
-    return left, right, (np.float64(values[left].max()) + np.float64(values[right].min())) / 2
+    return left, right, (np.float64(values[left].max()) + np.float64(values[right].min())) / 2, best
 
 
 @kernel

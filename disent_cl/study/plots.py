@@ -48,6 +48,7 @@ def correlations(comparison: Comparison) -> Figure:
         right.plot([estimates[-1].low, estimates[-1].high], [row, row], color="#57606a")
         right.plot(estimates[-1].value, row, "o", color="#0550ae")
     right.axvline(0, color="grey", linestyle=":")
+    right.set_xticks([-1, -0.5, 0, 0.5, 1])
     right.set(xlim=(-1.03, 1.03), xlabel="At the best step, with its 95% bootstrap interval")
     figure.suptitle(
         f"Rank correlation with accuracy. {comparison.title}; n = {len(comparison.encoders)}"
