@@ -172,3 +172,12 @@ def test_published_scores_appear_only_beside_the_papers_protocol():
 def test_a_folder_without_results_is_refused():
     with pytest.raises(UserError, match="no finished results"):
         report.write(Path())
+
+
+def test_factor_names_stay_text_in_the_pictures():
+    import disent_cl
+
+    factors = np.random.default_rng(0).integers(3, size=(90, 3))
+    names = [HOSTILE, "=1+1", r"$\unknown{$"]  # The last is an error if it is read as mathematics.
+    disent_cl.score(factors, factors, "mig", factor_names=names, pictures="pictures")
+    assert len(list(Path("pictures").glob("*.png"))) == 3

@@ -196,7 +196,7 @@ def with_holdout(data: Any) -> Any:
         return data
     shuffled = np.random.default_rng(0).permutation(data.ids)
     parts, held = itertools.cycle(np.split(shuffled, [2 * len(shuffled) // 3])), copy.copy(data)
-    held.next_draw = lambda: setattr(held, "_sampled", next(parts))  # type: ignore[attr-defined]
+    held.next_draw = lambda: setattr(held, "_sampled", next(parts))
     return held
 
 

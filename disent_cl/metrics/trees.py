@@ -165,7 +165,7 @@ def _split(
     for row in rows:
         histogram[column[row]] += packed[row]
     sums, count = histogram.cumsum(), float(len(rows))
-    last = np.int64(np.argmax(np.array([_gain(cell, shift, count, mean) for cell in sums])))
+    last = int(np.argmax(np.array([_gain(cell, shift, count, mean) for cell in sums])))
     # The bins on both sides of that edge are searched sample by sample.
     first, end = max(0, last - 1), last + 1
     while end < levels - 1 and histogram[end] == 0:
