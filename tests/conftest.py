@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,7 @@ def private_folders(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def clean_start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    random.seed(0)  # Keras seeds its initialisers from it.
     yield
     gin.clear_config()
 

@@ -109,13 +109,14 @@ def test_wren_has_the_logits_and_gradients_of_dlibs(activation):
         reasoner, theirs = as_reasoner(models.TwoStageModel()), models.OptimizedWildRelNet()
     ours = training.make_scorer(reasoner, 7, "float32")
     theirs([codes[:, :8], codes[:, 8:]])
-    weights = [w + 0.05 for w in theirs.get_weights()]
+    rng = np.random.default_rng(1)
+    weights = [rng.normal(size=w.shape) / np.sqrt(len(w)) for w in theirs.get_weights()]
     found = []
     for model, call in (
         (ours, lambda: ours.logits(codes, None)),
         (theirs, lambda: theirs([codes[:, :8], codes[:, 8:]])),
     ):
-        model.set_weights([0.3 * w for w in weights])
+        model.set_weights([0.6 * w for w in weights])
         with tf.GradientTape() as tape:
             logits = call()
             loss = tf.reduce_mean(
