@@ -49,6 +49,11 @@ def require_between(setting: str, value: object, low: float, high: float) -> Non
     require(valid, setting, value, f"a number from {low:g} to {high:g}")
 
 
+def require_seed(setting: str, value: object) -> None:
+    valid = isinstance(value, int) and 0 <= value < 2**32
+    require(valid, setting, value, "a whole number from 0 to 2**32 - 1")
+
+
 def require_choice(setting: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     require(value in choices, setting, value, f"one of {', '.join(map(repr, choices))}")

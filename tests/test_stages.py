@@ -59,6 +59,13 @@ def test_a_bad_config_gets_one_line_and_no_files(config, binding, words):
         ("dlib_reason --help", "--input_dir"),
         ("dlib_evaluate --gin_config metrics/mig.gin --input_dir nope", "nope does not exist"),
         ("dlib_train --gin_config beta_vae.gin --gin_bindings vae.betta=1", "Did you mean beta?"),
+        ("dlib_train --gin_config beta_vae.gin --gin_bindings model.batch_size=0", "size=0"),
+        ("dlib_train --gin_config beta_vae.gin --gin_bindings vae.beta='4'", "Bind a number"),
+        (
+            "dlib_reason --gin_config reasoning/wren.gin "
+            "--gin_bindings abstract_reasoning.num_iterations=0",
+            "num_iterations=0",
+        ),
         ("dlib_train --gin_config byol.gin --gin_bindings model.model=@boyl()", "mean byol?"),
         ("dlib_reason --gin_bindings OptimizedWildRelNt.x=1", "mean OptimizedWildRelNet?"),
         ("disent_cl run --gin_config quickstart.gin --gin_bindings model.batch_size=0", "size=0"),

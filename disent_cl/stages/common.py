@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from disent_cl import console
-from disent_cl.errors import ConfigError, require
+from disent_cl.errors import ConfigError
 from disent_cl.host import commands
 from disent_cl.stages import config, output
 
@@ -78,12 +78,3 @@ def announce(data: Any) -> dict[str, str]:
 
     console.say(catalog.describe(data))
     return {"data_source": getattr(data, "source", ""), "data_digest": getattr(data, "digest", "")}
-
-
-def require_seed(setting: str, seed: object) -> None:
-    require(
-        isinstance(seed, int) and 0 <= seed < 2**32,
-        setting,
-        seed,
-        "a whole number from 0 to 2**32 - 1",
-    )

@@ -16,6 +16,7 @@ import gin
 
 from disent_cl.errors import ConfigError, UserError, suggest
 from disent_cl.host.gin_support import package_folder
+from disent_cl.stages import limits
 
 # Importing these registers their configurables. The second group is imported only as far as a
 # config needs it, since its later members import TensorFlow.
@@ -110,6 +111,7 @@ def _parse(files: list[str], bindings: Sequence[str] | None) -> None:
         for module in HEAVY:
             postponed = _Postponed()
             gin.parse_config_files_and_bindings(files, bindings, False, postponed)
+            _check_plain_values()
             if not postponed.asked:
                 break
             register([module])
@@ -120,6 +122,12 @@ def _parse(files: list[str], bindings: Sequence[str] | None) -> None:
         raise
     except (ValueError, SyntaxError, OSError, ImportError, KeyError, tokenize.TokenError) as error:
         raise ConfigError(_explain(error, files)) from error
+
+
+def _check_plain_values() -> None:
+    for key, rule in limits.RULES.items():
+        if isinstance(value := bound(key), int | float | str | list | tuple):
+            rule(key, value)
 
 
 def _explain(error: Exception, files: list[str]) -> str:

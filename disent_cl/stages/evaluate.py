@@ -9,7 +9,7 @@ import gin
 import numpy as np
 
 from disent_cl import console, headlines
-from disent_cl.errors import DataError, require, require_count
+from disent_cl.errors import DataError, require, require_count, require_seed
 from disent_cl.host import commands
 from disent_cl.stages import common
 from disent_cl.stages.output import Output
@@ -85,7 +85,7 @@ def check(evaluation_fn: Any = None, random_seed: Any = None, **_: Any) -> None:
     require(
         callable(evaluation_fn), "evaluation.evaluation_fn", evaluation_fn, "a metric, such as @mig"
     )
-    common.require_seed("evaluation.random_seed", random_seed)
+    require_seed("evaluation.random_seed", random_seed)
     if _is_built_in(evaluation_fn) and (name := _gin_name(evaluation_fn)):
         for setting, value in gin.get_bindings(evaluation_fn).items():
             for count in (

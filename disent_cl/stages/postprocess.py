@@ -7,7 +7,7 @@ import gin
 import numpy as np
 
 from disent_cl import console
-from disent_cl.errors import require
+from disent_cl.errors import require, require_seed
 from disent_cl.stages import common
 from disent_cl.stages.output import Output
 
@@ -56,5 +56,5 @@ def check(postprocess_fn: Any = None, random_seed: Any = None, **_: Any) -> None
     """Refuses bad `postprocess.*` settings."""
     wanted = "a function, such as @mean_representation"
     require(callable(postprocess_fn), "postprocess.postprocess_fn", postprocess_fn, wanted)
-    common.require_seed("postprocess.random_seed", random_seed)
+    require_seed("postprocess.random_seed", random_seed)
     gin.get_bindings("transformed_representation")  # Makes its steps, which check themselves.

@@ -1,7 +1,6 @@
 """The reasoning stage: from a representation to puzzle accuracy."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +9,11 @@ import gin
 import numpy as np
 
 from disent_cl import console
-from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
+from disent_cl.errors import ConfigError, require
 from disent_cl.host import reasoning as dlib_reasoning
 from disent_cl.reasoning.puzzles import PuzzleType
 from disent_cl.reasoning.settings import Reasoner
-from disent_cl.stages import common, config
+from disent_cl.stages import common, config, limits
 from disent_cl.stages.journal import Journal, Row
 from disent_cl.stages.output import Output
 
@@ -56,7 +55,7 @@ def reason(
 
     lengths = (num_iterations, training_steps_per_iteration, eval_steps_per_iteration, batch_size)
     reasoners = check(model, *lengths, random_seed, precision)
-    require_between("abstract_reasoning.checkpoint_seconds", checkpoint_seconds, 0, math.inf)
+    limits.check("abstract_reasoning", checkpoint_seconds=checkpoint_seconds)
     source = None
     if input_dir is not None or (reasoners and reasoners[0].embedding == "representation"):
         module = config.bound("HubEmbedding.hub_path") if input_dir is None else None
@@ -107,12 +106,15 @@ def check(
     **_: Any,
 ) -> list[Reasoner] | None:
     """Refuses bad settings. Gives the reasoners, or None if the model needs dlib's own loop."""
-    require_count("abstract_reasoning.num_iterations", num_iterations)
-    require_count("abstract_reasoning.training_steps_per_iteration", training_steps_per_iteration)
-    require_count("abstract_reasoning.eval_steps_per_iteration", eval_steps_per_iteration)
-    require_count("abstract_reasoning.batch_size", batch_size)
-    common.require_seed("abstract_reasoning.random_seed", random_seed)
-    require_choice("abstract_reasoning.precision", precision, ("auto", "bfloat16", "float32"))
+    limits.check(
+        "abstract_reasoning",
+        num_iterations=num_iterations,
+        training_steps_per_iteration=training_steps_per_iteration,
+        eval_steps_per_iteration=eval_steps_per_iteration,
+        batch_size=batch_size,
+        random_seed=random_seed,
+        precision=precision,
+    )
     PuzzleType.named(config.bound("pgm.pgm_type"))
     several = isinstance(model, list | tuple)
     models = model if several else [model]

@@ -8,16 +8,9 @@ from typing import Any
 import gin
 
 from disent_cl import console
-from disent_cl.errors import (
-    ConfigError,
-    UserError,
-    require,
-    require_between,
-    require_choice,
-    require_count,
-)
+from disent_cl.errors import ConfigError, UserError, require, require_count
 from disent_cl.models.settings import Siamese
-from disent_cl.stages import common, config
+from disent_cl.stages import common, config, limits
 from disent_cl.stages.output import Output
 
 HEALTH_SAMPLES = 1024
@@ -50,7 +43,7 @@ def train(
 ) -> None:
     """Trains for `training_steps` or, where that is None, for `training_epochs`."""
     check(model, training_steps, random_seed, batch_size, eval_steps, training_epochs, precision)
-    require_between("model.checkpoint_seconds", checkpoint_seconds, 0, math.inf)
+    limits.check("model", checkpoint_seconds=checkpoint_seconds)
     if model_dir is None:
         data_name = os.path.basename(str(config.bound("dataset.name", "")).rstrip("/"))
         label = f"{name or type(model).__name__}_{data_name}_seed{random_seed}"
@@ -104,13 +97,11 @@ def check(
             "The length is not set. Bind model.training_steps or model.training_epochs."
         )
     if training_steps is None:
-        require_between("model.training_epochs", training_epochs, 0, math.inf)
+        limits.check("model", training_epochs=training_epochs)
     else:
-        require_count("model.training_steps", training_steps, 0)
-    common.require_seed("model.random_seed", random_seed)
+        limits.check("model", training_steps=training_steps)
     require_count("model.batch_size", batch_size, 2 if isinstance(model, Siamese) else 1)
-    require_count("model.eval_steps", eval_steps)
-    require_choice("model.precision", precision, ("auto", "bfloat16", "float32"))
+    limits.check("model", random_seed=random_seed, eval_steps=eval_steps, precision=precision)
 
 
 def _health(output: Output, feed: Any, unit_prior: bool) -> dict[str, Any]:
