@@ -18,6 +18,11 @@ def current() -> str | None:
     return name if name.startswith(("dlib_", "disent_cl")) and not is_script else None
 
 
+def act_as_command() -> None:
+    """For a process of ours that no script started. It then loads TensorFlow only for work."""
+    sys.argv[0] = "disent_cl"
+
+
 def prepare() -> None:
     if not current():
         return

@@ -35,28 +35,34 @@ class Conv(layers.Layer):
 
     def call(self, x: Tensor) -> Tensor:
         kernel = ops.convert_to_tensor(self.kernel)
-        size, _, inputs, outputs = kernel.shape
         if self.standardize:
             mean, variance = ops.moments(kernel, axes=[0, 1, 2], keepdims=True)
             kernel = (kernel - mean) * ops.rsqrt(variance + EPSILON**2)
-        if x.shape[-1] != inputs:
+        if x.shape[-1] != kernel.shape[2]:
             kernel = ops.sum(kernel, axis=2, keepdims=True)
-        kernel = ops.cast(kernel, x.dtype)
-        side = (x.shape[1] + 2 * self.padding - size) // self.stride + 1
-        one_patch = x.shape[1] == size and not self.padding
-        # On a CPU, a matrix product beats oneDNN's convolutions of wide layers with few pixels.
-        wide = is_fusing() and max(inputs, outputs) >= 256 and (size == 1 or side <= 4)
-        if one_patch or wide:
-            if not one_patch and (size, self.stride, self.padding) != (1, 1, 0):
-                x = _patches(x, size, self.stride, self.padding)
-            matrix = ops.reshape(kernel, (-1, outputs))
-            flat = ops.matmul(ops.reshape(x, (-1, matrix.shape[0])), matrix)
-            x = ops.reshape(flat, (-1, side, side, outputs))
-        elif 2 * self.padding == size - self.stride and x.shape[1] % self.stride == 0:
-            x = ops.conv(x, kernel, self.stride, "same")
-        else:
-            x = ops.conv(_pad(x, self.padding), kernel, self.stride, "valid")
+        x = _convolve(x, ops.cast(kernel, x.dtype), self.stride, self.padding)
         return x if self.bias is None else x + self.bias
+
+
+def _convolve(x: Tensor, kernel: Tensor, stride: int, padding: int) -> Tensor:
+    """Takes the fastest of three equal routes."""
+    size, _, inputs, outputs = kernel.shape
+    side = (x.shape[1] + 2 * padding - size) // stride + 1
+    one_patch = x.shape[1] == size and not padding
+    # On a CPU, a matrix product beats oneDNN's convolutions of wide layers with few pixels.
+    wide = is_fusing() and max(inputs, outputs) >= 256 and (size == 1 or side <= 4)
+    if one_patch or wide:
+        are_patches = one_patch or (size, stride, padding) == (1, 1, 0)
+        return _product(x if are_patches else _patches(x, size, stride, padding), kernel, side)
+    if 2 * padding == size - stride and x.shape[1] % stride == 0:
+        return ops.conv(x, kernel, stride, "same")
+    return ops.conv(_pad(x, padding), kernel, stride, "valid")
+
+
+def _product(patches: Tensor, kernel: Tensor, side: int) -> Tensor:
+    matrix = ops.reshape(kernel, (-1, kernel.shape[-1]))
+    flat = ops.matmul(ops.reshape(patches, (-1, matrix.shape[0])), matrix)
+    return ops.reshape(flat, (-1, side, side, kernel.shape[-1]))
 
 
 def _pad(x: Tensor, pixels: int) -> Tensor:

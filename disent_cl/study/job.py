@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from disent_cl.errors import UserError
+from disent_cl.host import commands
 from disent_cl.stages.output import FORMAT_VERSION, write_json
 
 FAILURES = "failures.json"
@@ -100,7 +101,7 @@ def main() -> None:
     """A failed step is recorded. The steps that do not need it still run."""
     request = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_worker, daemon=True).start()
-    sys.argv[0] = "disent_cl"  # Like a command, it then loads TensorFlow only for work to do.
+    commands.act_as_command()
     from disent_cl.study import pipeline
 
     root, failures = Path(request["root"]), {}
