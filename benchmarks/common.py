@@ -29,20 +29,18 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def timed(*line: object, status: int | None = 0) -> Cost:
-    """Stops the benchmark unless the command exits with `status`; None takes any."""
+def timed(*line: object, status: int = 0) -> Cost:
+    """Stops the benchmark unless the command exits with `status`."""
     started = time.perf_counter()
     run = subprocess.run(
         [sys.executable, "-Sc", LAUNCHER, *map(str, line)], capture_output=True, text=True
     )
-    if status not in (None, run.returncode):
+    if run.returncode != status:
         sys.exit(f"{line} failed:\n{run.stderr[-3000:]}")
     return Cost(time.perf_counter() - started, int(run.stderr.split()[-1]) * 1024 / 1e9, run.stdout)
 
 
-def ours(
-    command: str, *flags: object, bindings: Sequence[str] = (), status: int | None = 0
-) -> Cost:
+def ours(command: str, *flags: object, bindings: Sequence[str] = (), status: int = 0) -> Cost:
     script = Path(sys.executable).parent / command
     return timed(
         script, *flags, *(f"--gin_bindings={binding}" for binding in bindings), status=status

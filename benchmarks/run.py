@@ -41,6 +41,7 @@ if __name__ == "__main__":
     os.chdir(arguments.work)
     os.environ["DISENT_CL_CACHE"] = os.path.abspath("cache")
     show("Cores", parallel.num_cores())
+    inputs.colour_images("colour.npz", 4096)
     if arguments.stock:
         inputs.sprites_for_stock()
     for chosen in arguments.parts or PARTS:

@@ -8,7 +8,15 @@ import inputs
 from common import Flags, compare, ours, show, stock, timed
 from training import step_milliseconds
 
-DLIB = ("train", "postprocess", "evaluate", "reason", "reproduce", "aggregate_results")
+DLIB: tuple[str, ...] = (
+    "train",
+    "postprocess",
+    "evaluate",
+    "reason",
+    "reproduce",
+    "aggregate_results",
+)
+DLIB += ("visualize_dataset", "visualize_model")
 MISTAKES = [
     ("dlib_train", "byol.gin", "backbone.nrom = 1"),
     ("dlib_train", "byol.gin", "model.model = @boyl()"),
@@ -17,6 +25,7 @@ MISTAKES = [
     ("dlib_train", "beta_vae.gin", "model.batch_size = 0"),
     ("dlib_evaluate", "metrics/mig.gin", "mig.num_train = 0"),
     ("dlib_reason", "reasoning/wren.gin", "pgm.type = 1"),
+    ("dlib_reason", "reasoning/wren.gin", "abstract_reasoning.batch_size = 0"),
     ("dlib_reason", "reasoning/wren.gin", "OptimizedWildRelNet.edges = 1"),
     ("disent_cl run", "quickstart.gin", "model.batch_size = 0"),
     ("disent_cl sweep", "sweeps/ablation_norm.gin", "backbone.nrom = 1"),
@@ -25,10 +34,12 @@ MISTAKES = [
 
 def startup(flags: Flags) -> None:
     for command in [*(f"dlib_{name}" for name in DLIB), "disent_cl"]:
-        cost = ours(command, "--help", status=None)
+        status = int(command != "disent_cl")  # absl ends its help with status 1.
+        cost = ours(command, "--help", status=status)
+        assert "--help" in cost.printed, f"{command} --help printed no help"
         show(f"{command} --help", f"{cost.seconds:.2f} s")
         if flags.stock and command in ("dlib_train", "dlib_evaluate"):
-            peer = timed(flags.stock, Path(flags.stock).parent / command, "--help", status=None)
+            peer = timed(flags.stock, Path(flags.stock).parent / command, "--help", status=1)
             compare("  against stock", cost.seconds, peer.seconds, "s")
     for command, config, binding in MISTAKES:
         cost = ours(*command.split(), "--gin_config", config, bindings=[binding], status=1)

@@ -56,12 +56,13 @@ def torch_networks(flags: Flags, *arguments: object) -> dict[str, float]:
 
 
 def byol(flags: Flags) -> None:
-    inputs.colour_images("colour.npz", 4096)
+    from disent_cl.engine.device import resolve_precision
+
     peers = {}
     if flags.torch_peer:
         lines = timed(*shlex.split(flags.torch_peer)).printed.splitlines()
         peers = {name: float(value) for name, value in map(str.split, lines)}
-    for precision in "bfloat16", "float32":
+    for precision in dict.fromkeys([resolve_precision("auto"), "float32"]):
         step, memory = step_milliseconds("byol.gin", 25, COLOUR, f"model.precision = {precision!r}")
         show(f"BYOL step, colour, batch 512, {precision}", f"{step:.0f} ms, {memory:.2f} GB")
         for name, peer in peers.items():
@@ -72,7 +73,6 @@ def byol(flags: Flags) -> None:
 
 
 def siamese(flags: Flags) -> None:
-    inputs.colour_images("colour.npz", 4096)
     cases = [*itertools.product(("byol", "simsiam"), ["conv"], (64, 512)), ("byol", "resnet50", 64)]
     peers = torch_networks(flags, *(",".join(map(str, case)) for case in cases))
     for method, network, batch in cases:
@@ -97,7 +97,6 @@ def encoding(flags: Flags) -> None:
     import disent_cl
 
     untrained = [COLOUR, "model.training_steps = 0"]
-    inputs.colour_images("colour.npz", 4096)
     ours("dlib_train", "--gin_config=byol.gin", "--model_dir=m", "--overwrite", bindings=untrained)
     for count in 100, 30_000:
         inputs.colour_images("some.npz", count)
