@@ -22,7 +22,7 @@ from disent_cl.models.norms import Norm
 from disent_cl.models.settings import Backbone, Optimization, Siamese
 from disent_cl.models.siamese import Heads, byol_loss, make_optimizer
 from disent_cl.models.training import SiameseTraining
-from disent_cl.models.what_where import keypoints
+from disent_cl.models.what_where import keypoints, silhouette_and_colours
 
 TINY = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
 rng = np.random.default_rng(0)
@@ -141,6 +141,31 @@ def test_moving_an_object_changes_where_and_not_what():
     assert np.abs(columns).max() > 1e-3
 
 
+def painted(background, colour):
+    image = np.tile(np.float32(background), (64, 64, 1))
+    image[8:24, 32:48] = colour
+    return image
+
+
+@pytest.mark.parametrize("background, colour", [([0.2, 0.2, 0.9], [1, 0.5, 0]), ([0.8], [0.1])])
+def test_the_silhouette_and_colours_of_a_plain_square(background, colour):
+    silhouette, colours = silhouette_and_colours(painted(background, colour)[None])
+    # The square has 1/16 of the pixels, so it is 15 times as far from the mean as the background.
+    np.testing.assert_allclose(silhouette[0], painted([1 / 15**2], [1]), rtol=1e-3)
+    ground, figure = np.resize(background, 3), np.resize(colour, 3)
+    expected = [*(15 * ground + figure) / 16, *(ground + 15 * figure) / 16]
+    np.testing.assert_allclose(colours[0, 0, 0], expected, atol=1e-4)
+    assert all(np.isfinite(x).all() for x in silhouette_and_colours(np.ones((1, 64, 64, 3))))
+
+
+def test_repainting_an_image_changes_only_its_colour_codes():
+    backbone = Backbone("what_where_colour", num_latent=64)
+    images = np.stack([painted([0, 0, 0], [1, 0.5, 0]), painted([1, 1, 1], [0, 0, 1])])
+    change = np.abs(np.diff(Encoder(backbone)(images), axis=0)[0])
+    assert backbone.parts == (48, 8, 8)
+    assert change[:56].max() < 1e-5 < 1e-3 < change[56:].max()
+
+
 def test_each_part_has_a_head_of_its_own():
     heads, x = Heads([3, 2], [8, 4], "float32"), normal(6, 5)
     change = np.abs(heads(x + np.float32([0, 0, 0, 1, 1])) - heads(x)).max(axis=0)
@@ -180,7 +205,7 @@ def test_the_target_is_a_moving_average_of_the_online_network(sprites):
     assert moved > 20
 
 
-@pytest.mark.parametrize("architecture", ["conv", "what_where"])
+@pytest.mark.parametrize("architecture", ["conv", "what_where", "what_where_colour"])
 def test_the_gpu_path_trains_like_the_cpu_path(sprites, architecture):
     settings = dataclasses.replace(TINY, backbone=Backbone(architecture, 16))
     streamed, resident = training(sprites, settings), training(sprites, settings, on_gpu=True)

@@ -12,7 +12,7 @@ from disent_cl.engine.layers import Chain, Linear
 from disent_cl.models.convolution import Conv, paper_unit
 from disent_cl.models.norms import Norm
 from disent_cl.models.settings import Backbone
-from disent_cl.models.what_where import WhatWhere
+from disent_cl.models.what_where import WhatWhere, WhatWhereColour
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -76,7 +76,8 @@ class Encoder(layers.Layer):
         if callable(backbone.architecture):
             self.network = backbone.architecture(backbone, dtype)
         else:
-            known = {"conv": conv_encoder, "resnet50": resnet50, "what_where": WhatWhere}
+            known: dict[str, Any] = {"conv": conv_encoder, "resnet50": resnet50}
+            known |= {"what_where": WhatWhere, "what_where_colour": WhatWhereColour}
             self.network = known[backbone.architecture](backbone, dtype, views)
         self.built = True
         self(np.zeros((1, 64, 64, 3), np.float32))

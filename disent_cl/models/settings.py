@@ -8,7 +8,8 @@ from typing import Any
 from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
 
 NORMS = ("none", "batch", "group", "layer", "instance")
-NARROWEST = {"conv": 32, "resnet50": 64, "what_where": 32}
+NARROWEST = {"conv": 32, "resnet50": 64, "what_where": 32, "what_where_colour": 32}
+SMALL_PARTS = {"what_where": 1, "what_where_colour": 2}  # Beside the codes for "what".
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Backbone:
             return
         require_choice("backbone.architecture", self.architecture, NARROWEST)
         widths = [NARROWEST[self.architecture]]
-        if self.architecture == "what_where":
+        if self.architecture in SMALL_PARTS:
             require_count("backbone.num_latent", self.num_latent, 16)
         if self.architecture == "conv":
             widths.append(self.num_latent)
@@ -44,10 +45,9 @@ class Backbone:
     @property
     def parts(self) -> tuple[int, ...]:
         """The widths of the runs of codes that each get a projector and a predictor."""
-        if self.architecture != "what_where":
-            return (self.num_latent,)
-        coordinates = 2 * min(16, self.num_latent // 16)
-        return self.num_latent - coordinates, coordinates
+        count = SMALL_PARTS.get(str(self.architecture), 0)
+        small = [2 * min(16, self.num_latent // 16)] * count
+        return self.num_latent - sum(small), *small
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import functools
 import numpy as np
 from keras import layers, ops
 
-from disent_cl.engine.device import Tensor
+from disent_cl.engine.device import Tensor, fused
 from disent_cl.engine.layers import Chain, Linear
 from disent_cl.models.convolution import paper_unit
 from disent_cl.models.norms import Norm
@@ -38,7 +38,7 @@ class WhatWhere(layers.Layer):
 
     def __init__(self, backbone: Backbone, dtype: str, views: int) -> None:
         super().__init__(dtype=dtype)
-        what, where = backbone.parts
+        what, where, *_ = backbone.parts
         early, late = (
             functools.partial(paper_unit, dataclasses.replace(backbone, norm=norm), dtype, views)
             for norm in (backbone.norm, "batch")
@@ -57,3 +57,39 @@ class WhatWhere(layers.Layer):
         features = self.stem(images)
         where = ops.cast(self.where_norm(keypoints(self.maps(features))), self.compute_dtype)
         return ops.concatenate([self.what(features), where], axis=1)
+
+
+@fused
+def silhouette_and_colours(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's squared distance from the mean colour, from 0 to 1: [batch, side, side, 1].
+
+    Also the mean colour and that of the pixels that stand out: [batch, 1, 1, 6].
+    """
+    _, side, _, channels = images.shape
+    pixels = ops.reshape(ops.cast(images, "float32"), (-1, side**2, channels))
+    planes = ops.transpose(pixels, (0, 2, 1))  # XLA sums three times as fast along the last axis.
+    mean = ops.mean(planes, axis=2, keepdims=True)
+    energy = ops.sum(ops.square(planes - mean), axis=1, keepdims=True)
+    weights = energy / (ops.max(energy, axis=2, keepdims=True) + 1e-4) + 1e-8
+    figure = ops.sum(weights * planes, 2, keepdims=True) / ops.sum(weights, 2, keepdims=True)
+    colours = ops.repeat(ops.concatenate([mean, figure], axis=1), 3 // channels, axis=1)
+    return (
+        ops.cast(ops.reshape(weights, (-1, side, side, 1)), images.dtype),
+        ops.cast(ops.reshape(colours, (-1, 1, 1, 6)), images.dtype),
+    )
+
+
+class WhatWhereColour(WhatWhere):
+    """Colour crowds out shape as position does, so here it is a third part that the others lack."""
+
+    def __init__(self, backbone: Backbone, dtype: str, views: int) -> None:
+        super().__init__(backbone, dtype, views)
+        unit = functools.partial(
+            paper_unit, dataclasses.replace(backbone, norm="batch"), dtype, views
+        )
+        ends = [*unit((1, 6, 64)), *unit((1, 64, backbone.parts[2]), relu=False)]
+        self.colour = Chain([*ends, layers.Flatten(dtype=dtype)], dtype=dtype)
+
+    def call(self, images: Tensor, training: bool = False) -> Tensor:
+        silhouette, colours = silhouette_and_colours(images)
+        return ops.concatenate([super().call(silhouette), self.colour(colours)], axis=1)
