@@ -131,10 +131,11 @@ def test_a_keypoint_is_the_centre_of_its_maps_energy():
     np.testing.assert_allclose(keypoints(np.ones((1, 4, 4, 2))), 0, atol=1e-5)
 
 
-def test_moving_an_object_changes_where_and_not_what():
+@pytest.mark.parametrize("left", [0, 8, 24])
+def test_moving_an_object_changes_where_and_not_what(left):
     backbone = Backbone("what_where", num_latent=64)
     images = np.zeros((2, 64, 64, 1), np.float32)
-    images[0, 28:34, 24:30] = images[1, 28:34, 32:38] = 1
+    images[0, 28:34, left : left + 6] = images[1, 28:34, 32:38] = 1
     what, rows, columns = np.split(np.diff(Encoder(backbone)(images), axis=0)[0], [56, 60])
     assert backbone.parts == (56, 8)
     np.testing.assert_allclose([*what, *rows], 0, atol=1e-5)

@@ -11,7 +11,10 @@ from disent_cl.models.settings import Backbone
 
 
 class Conv(layers.Layer):
-    """A convolution padded as in PyTorch. It reads one channel as that channel repeated."""
+    """A convolution padded as in PyTorch: with zeros, or with the opposite edge if `circular`.
+
+    It reads one channel as that channel repeated.
+    """
 
     def __init__(
         self,
@@ -22,11 +25,13 @@ class Conv(layers.Layer):
         initializer: Any,
         standardize: bool,
         use_bias: bool,
+        circular: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         size, inputs, outputs = shape
         self.stride, self.padding, self.standardize = stride, padding, standardize
+        self.circular = circular
         self.kernel = self.add_weight(
             (size, size, inputs, outputs), initializer, name="kernel", autocast=False
         )
@@ -40,7 +45,8 @@ class Conv(layers.Layer):
             kernel = (kernel - mean) * ops.rsqrt(variance + EPSILON**2)
         if x.shape[-1] != kernel.shape[2]:
             kernel = ops.sum(kernel, axis=2, keepdims=True)
-        x = _convolve(x, ops.cast(kernel, x.dtype), self.stride, self.padding)
+        x, zeros = (_wrap(x, self.padding), 0) if self.circular else (x, self.padding)
+        x = _convolve(x, ops.cast(kernel, x.dtype), self.stride, zeros)
         return x if self.bias is None else x + self.bias
 
 
@@ -70,6 +76,12 @@ def _pad(x: Tensor, pixels: int) -> Tensor:
 
 
 @fused
+def _wrap(x: Tensor, pixels: int) -> Tensor:
+    x = ops.concatenate([x[:, -pixels:], x, x[:, :pixels]], axis=1)
+    return ops.concatenate([x[:, :, -pixels:], x, x[:, :, :pixels]], axis=2)
+
+
+@fused
 def _patches(x: Tensor, size: int, stride: int, padding: int) -> Tensor:
     """What the kernel sees at each output position: [batch, side, side, size * size * channels]."""
     x = _pad(x, padding)
@@ -85,6 +97,7 @@ def paper_unit(
     shape: tuple[int, int, int],
     stride: int = 1,
     relu: bool = True,
+    circular: bool = False,
 ) -> tuple[Conv, Norm]:
     """Convolution, ReLU and norm. `shape` is size, inputs and outputs; only strides are padded."""
     convolution = Conv(
@@ -94,6 +107,7 @@ def paper_unit(
         initializer=keras.initializers.RandomNormal(stddev=0.02),
         standardize=backbone.weight_standardization,
         use_bias=True,
+        circular=circular,
         dtype=dtype,
     )
     norm = Norm(backbone.norm, backbone.groups, relu_first=relu, views=views, dtype=dtype)

@@ -34,6 +34,7 @@ class WhatWhere(layers.Layer):
     """`backbone.norm` serves the first two layers, and batch norm the rest.
 
     After pooling, a norm over the channels would take away what they share: size, or position.
+    The padding is circular, because a border of zeros is a landmark that gives position away.
     """
 
     def __init__(self, backbone: Backbone, dtype: str, views: int) -> None:
@@ -43,10 +44,11 @@ class WhatWhere(layers.Layer):
             functools.partial(paper_unit, dataclasses.replace(backbone, norm=norm), dtype, views)
             for norm in (backbone.norm, "batch")
         )
-        self.stem = Chain([*early((8, 3, 32), stride=4)], dtype=dtype)
+        self.stem = Chain([*early((8, 3, 32), stride=4, circular=True)], dtype=dtype)
         widen, norm = late((1, 64, 128), relu=False)
         pool = layers.GlobalAveragePooling2D(keepdims=True, dtype=dtype)
-        pooled = [*early((4, 32, 64), stride=2), widen, layers.ReLU(dtype=dtype), pool, norm]
+        second = early((4, 32, 64), stride=2, circular=True)
+        pooled = [*second, widen, layers.ReLU(dtype=dtype), pool, norm]
         ends = [*late((1, 128, 256)), *late((1, 256, what), relu=False)]
         self.what = Chain([*pooled, *ends, layers.Flatten(dtype=dtype)], dtype=dtype)
         self.maps = Linear(32, where // 2, dtype=dtype)
