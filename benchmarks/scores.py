@@ -6,7 +6,7 @@ from pathlib import Path
 
 import inputs
 import numpy as np
-from common import Cost, Flags, compare, mean_representation, ours, show, stock
+from common import HERE, Cost, Flags, compare, mean_representation, ours, show, stock, timed
 
 SIX = ("beta_vae", "factor_vae", "mig", "sap", "dci", "med")
 # The other configs. Stock dlib has the first seven, and needs hours for some at full size.
@@ -68,20 +68,20 @@ def metrics(flags: Flags) -> None:
 
 
 def other_metrics(flags: Flags) -> None:
-    """Stock runs the same config files, on the VAE."""
+    """Stock runs the same config files on the VAE, in one process; its start-up is added."""
     for label, model in models(flags).items():
         prepare(model)
         peers = {}
         if flags.stock and model == flags.vae:
             configs = {name: inputs.plain_config(name, OTHERS[name]) for name in [*OTHERS][:7]}
             peers = stock(flags.stock, "evaluations", model, json.dumps(configs))
+            start = timed(flags.stock, HERE / "stock_dlib.py", "open_sprites").seconds
+            show("Stock's start-up and loading of dSprites", f"{start:.1f} s")
         for name, bindings in OTHERS.items():
-            cost, results = evaluate(name, *bindings)
-            show(f"{label}: {name}", f"{cost}; {results['elapsed_time']:.1f} s after start-up")
+            cost, _ = evaluate(name, *bindings)
+            show(f"{label}: {name}", cost)
             if name in peers:
-                compare(
-                    "  against stock, after start-up", results["elapsed_time"], peers[name], "s"
-                )
+                compare("  against stock", cost.seconds, start + peers[name], "s")
 
 
 def values_on_few_points() -> dict[str, float]:

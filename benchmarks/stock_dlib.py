@@ -51,8 +51,12 @@ def evaluations(model: str, configs: str) -> Numbers:
     use(dsprites.DSprites([1, 2, 3, 4, 5]))
     mean, named = [STUDY + "/postprocess_configs/mean.gin"], ["dataset.name = 'dsprites_full'"]
     postprocess.postprocess_with_gin(model, "stock_mean", True, mean, named)
-    run = functools.partial(evaluate.evaluate_with_gin, "stock_mean", "stock_scores", True, [])
-    return {name: clocked(run, lines + named)[1] for name, lines in json.loads(configs).items()}
+    # One process cannot write a folder twice: distutils remembers the folders that it has made.
+    run = functools.partial(clocked, evaluate.evaluate_with_gin, "stock_mean")
+    return {
+        name: run("stock_" + name, True, [], lines + named)[1]
+        for name, lines in json.loads(configs).items()
+    }
 
 
 def vae_step() -> float:
