@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -27,11 +28,15 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         pool.shutdown(cancel_futures=True)
 
 
-def solver_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def solving() -> AbstractContextManager[object]:
     """For iterative fits. NumPy's, SciPy's and OpenMP's own threads would slow each other down."""
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
+    return threadpool_limits(1)
+
+
+def solver_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with solving():
         return thread_map(function, items)
 
 

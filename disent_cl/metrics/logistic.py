@@ -121,5 +121,6 @@ class CrossValidated(_Classifier):
         folds = np.array_split(np.arange(len(codes)), min(FOLDS, len(codes)))
         self.C_ = STRENGTHS[np.sum(parallel.solver_map(accuracies, folds), axis=0).argmax()]
         self._design = Design(codes, penalize_intercept=False)
-        self._weights = self._design.fit(truth, self.C_, softmax=True)
+        with parallel.solving():
+            self._weights = self._design.fit(truth, self.C_, softmax=True)
         return self
