@@ -329,7 +329,7 @@ def test_unfit_input_is_refused_before_any_work(byol, sprites, tmp_path):
         reason.reason_with_gin(byol / "model", "out", False, ["reasoning/wren.gin"])
     saved = np.load(sprites[5:])
     np.savez("part.npz", images=saved["images"][:200], factors=saved["factors"][:200])
-    with pytest.raises(UserError, match="no full grid"):
+    with pytest.raises(UserError, match=r"no full grid.*run\.reasoning = \{\}"):
         reason.reason_with_gin(
             byol / "mean", "out", False, ["reasoning/wren.gin"], ["dataset.name = 'path:part.npz'"]
         )

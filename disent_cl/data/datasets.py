@@ -213,10 +213,12 @@ def with_holdout(data: Any) -> Any:
     return held
 
 
-def not_a_grid(data: ImageData, task: str) -> DataError:
+def not_a_grid(
+    data: ImageData, task: str, instead: str = "a metric that works on plain samples"
+) -> DataError:
     return DataError(
         f"{task} needs an image for every combination of factor values, and {data.name} is no "
-        "full grid. Use a full grid, or a metric that works on plain samples."
+        f"full grid. Use a full grid, or {instead}."
     )
 
 

@@ -122,7 +122,7 @@ def get_pgm_dataset(
     kind, data = PuzzleType.named(pgm_type), named_data.get_named_ground_truth_data()
     datasets.require_factors(data, "Reasoning")
     if not getattr(data, "is_grid", True):
-        raise datasets.not_a_grid(data, "Reasoning")
+        raise datasets.not_a_grid(data, "Reasoning", "leave it out with run.reasoning = {}")
     if max_values is not None:
         limits = np.asarray(max_values)
         valid = (
