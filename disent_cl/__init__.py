@@ -1,6 +1,8 @@
 """BYOL, SimSiam, fast metrics and abstract reasoning for disentanglement_lib."""
 
 import importlib
+import os
+import platform
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -9,6 +11,10 @@ if TYPE_CHECKING:
     from disent_cl.stages.representation import load
 
 __all__ = ["load", "load_dataset", "score"]
+
+# TensorFlow turns oneDNN on by itself only on some CPUs, and training takes twice as long without.
+if platform.machine().lower() in ("x86_64", "amd64"):
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 _HOMES = {"load": "stages.representation", "load_dataset": "data.catalog", "score": "scoring"}
 

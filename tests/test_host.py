@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,18 @@ def test_dlibs_views_leave_other_peoples_numpy_alone_and_load_no_tensorflow():
         "import sys, numpy; from disentanglement_lib.utils import results\n"
         "assert results.np.float_ is numpy.float64 and not hasattr(numpy, 'float_')\n"
         "assert 'tensorflow' not in sys.modules"
+    )
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="oneDNN is turned on for x86 only")
+@pytest.mark.parametrize("chosen, expected", [(None, True), ("0", False)])
+def test_onednn_is_on_unless_the_user_chose(monkeypatch, chosen, expected):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
+    if chosen:
+        monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", chosen)
+    python(
+        "import os, disentanglement_lib\n"
+        f"assert os.environ['TF_ENABLE_ONEDNN_OPTS'] == '{int(expected)}'"
     )
 
 
