@@ -10,7 +10,7 @@ class Finder:
     def find_spec(name: str, path: object = None, target: object = None) -> object:
         if name != "gin.tf" and name.partition(".")[0] != "disentanglement_lib":
             return None
-        from disent_cl.host import loader
+        from disent_cl.compat import loader
 
         return loader.find_spec(name, path)
 

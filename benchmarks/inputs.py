@@ -35,9 +35,9 @@ def sprites_for_stock() -> None:
 
 def byol_with_weights(folder: str, weights_file: str) -> None:
     """A model folder whose encoder has kernel_i, bias_i, gamma_i and beta_i from the file."""
-    from disent_cl.models.encoders import Encoder
-    from disent_cl.models.settings import Backbone
-    from disent_cl.models.training import SiameseTraining
+    from disent_cl.methods.settings import Backbone
+    from disent_cl.methods.training import SiameseTraining
+    from disent_cl.networks.encoders import Encoder
 
     weights, encoder = np.load(weights_file), Encoder(Backbone())
     encoder.set_weights(

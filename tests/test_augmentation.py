@@ -8,8 +8,8 @@ from matplotlib import colors
 from PIL import Image
 from scipy import ndimage
 
-from disent_cl.models import augmentation
-from disent_cl.models.settings import Augmentation
+from disent_cl.methods.settings import Augmentation
+from disent_cl.networks import augmentation
 
 NOTHING = Augmentation(
     0,

@@ -15,7 +15,7 @@ from disentanglement_lib.data.ground_truth import named_data
 from PIL import Image
 
 import disent_cl
-from disent_cl.data import download, dsprites, published, store
+from disent_cl.data import download, dsprites, official, store
 from disent_cl.data.drawing import draw
 from disent_cl.data.feed import Feed
 from disent_cl.errors import UserError
@@ -146,7 +146,7 @@ def assert_row_major(data, sizes):
 
 
 def test_shapes3d_reads_the_public_file(folder, monkeypatch):
-    monkeypatch.setattr(published.Shapes3D, "AXES", [("a", 2), ("b", 3), ("c", 4)])
+    monkeypatch.setattr(official.Shapes3D, "AXES", [("a", 2), ("b", 3), ("c", 4)])
     with h5py.File(folder / "3dshapes.h5", "w") as file:
         file.create_dataset("images", data=numbered(24), chunks=(5, 4, 4, 1), compression="gzip")
     assert_row_major(disent_cl.load_dataset("shapes3d"), [2, 3, 4])
@@ -154,7 +154,7 @@ def test_shapes3d_reads_the_public_file(folder, monkeypatch):
 
 @pytest.mark.parametrize("kinds", [4, 6])
 def test_mpi3d_has_four_or_six_colours_and_shapes(folder, monkeypatch, kinds):
-    monkeypatch.setattr(published.MPI3D, "REST", [("size", 2)])
+    monkeypatch.setattr(official.MPI3D, "REST", [("size", 2)])
     (folder / "mpi3d_toy").mkdir()
     np.savez_compressed(folder / "mpi3d_toy/mpi3d_toy.npz", images=numbered(2 * kinds**2))
     assert_row_major(disent_cl.load_dataset("mpi3d_toy"), [kinds, kinds, 2])
@@ -166,7 +166,7 @@ def test_the_original_cars_give_the_published_pixels_in_sorted_order(shared, fol
         shutil.copyfile(file, folder / "cars" / file.name)
     with pytest.raises(UserError, match=r"has 2 \.mat files, and Cars3D has 183"):
         disent_cl.load_dataset("cars3d")
-    monkeypatch.setattr(published.Cars3D, "NUM_CARS", 2)
+    monkeypatch.setattr(official.Cars3D, "NUM_CARS", 2)
     data, real = disent_cl.load_dataset("cars3d"), np.load(shared / "cars3d_64.npz")
     chosen = real["factors"][:, 2] < 2
     np.testing.assert_array_equal(
@@ -182,7 +182,7 @@ def write_norb_matrix(path, array):
 
 def test_smallnorb_finds_each_image_by_its_factors(folder, monkeypatch):
     axes = [("category", 2), (None, 2), ("elevation", 2), ("azimuth", 3), ("lighting", 2)]
-    monkeypatch.setattr(published.SmallNORB, "AXES", axes)
+    monkeypatch.setattr(official.SmallNORB, "AXES", axes)
     cells = (
         np.random.default_rng(0)
         .permutation(np.indices((2, 2, 2, 3, 2)).reshape(5, -1).T)
@@ -191,7 +191,7 @@ def test_smallnorb_finds_each_image_by_its_factors(folder, monkeypatch):
     shade = np.array([100, 0, 50, 10, 5])
     (folder / "small_norb").mkdir()
     for half, files in zip(
-        np.split(cells, 2), np.reshape(published.NORB_FILES, (2, 3)), strict=True
+        np.split(cells, 2), np.reshape(official.NORB_FILES, (2, 3)), strict=True
     ):
         images = np.broadcast_to(np.uint8(half @ shade)[:, None, None, None], (24, 2, 96, 96))
         for file, array in zip(
@@ -203,8 +203,8 @@ def test_smallnorb_finds_each_image_by_its_factors(folder, monkeypatch):
 
 
 def test_files_in_the_official_layouts_decode(shared):
-    files = [shared / "formats/smallnorb" / name.partition("/")[2] for name in published.NORB_FILES]
-    contents = published.read_norb(files)
+    files = [shared / "formats/smallnorb" / name.partition("/")[2] for name in official.NORB_FILES]
+    contents = official.read_norb(files)
     assert np.concatenate(list(contents.chunks)).shape == (10, 64, 64, 1)
     assert contents.arrays["factors"][0, 1:].tolist() == [1, 8, 4, 0]
     for pattern, shape in ("shapes3d/*.h5", [64, 64, 3]), ("dsprites/*.hdf5", [64, 64, 1]):

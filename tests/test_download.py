@@ -16,7 +16,7 @@ import pytest
 from tensorflow_datasets.core.download import downloader
 
 from disent_cl import cli
-from disent_cl.data import download, published
+from disent_cl.data import download, official
 from disent_cl.errors import UserError
 
 
@@ -62,7 +62,7 @@ def expect_served_files(monkeypatch, name):
 
 @pytest.fixture
 def shapes(mirror, monkeypatch):
-    monkeypatch.setattr(published.Shapes3D, "AXES", [("hue", 2), ("size", 3)])
+    monkeypatch.setattr(official.Shapes3D, "AXES", [("hue", 2), ("size", 3)])
     with h5py.File("served/3dshapes.h5", "w") as file:
         file["images"] = np.zeros((6, 64, 64, 3), np.uint8)
     expect_served_files(monkeypatch, "shapes3d")
@@ -122,7 +122,7 @@ def test_a_web_page_saved_by_hand_is_recognised(mirror):
 def test_celeba_and_cars_in_their_official_layouts(shared, mirror, monkeypatch, capsys):
     with tarfile.open("served/nips2015-analogy-data.tar.gz", "w:gz") as archive:
         archive.add(shared / "formats/cars", "data/cars")
-    monkeypatch.setattr(published.Cars3D, "NUM_CARS", 2)
+    monkeypatch.setattr(official.Cars3D, "NUM_CARS", 2)
     cli.main(["data", "cars3d", "--mirror", mirror.url])
     shutil.make_archive(
         "served/img_align_celeba", "zip", shared / "formats/celeb_a", "img_align_celeba"

@@ -11,8 +11,8 @@ from conftest import assert_one_line_error, command
 
 import disent_cl
 from disent_cl.errors import UserError
-from disent_cl.headlines import HEADLINES
-from disent_cl.scoring import METRICS
+from disent_cl.metrics.headlines import HEADLINES
+from disent_cl.metrics.scoring import METRICS
 
 rng = np.random.default_rng(0)
 FACTORS = rng.integers([3, 4, 5], size=(600, 3))

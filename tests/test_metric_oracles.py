@@ -17,15 +17,9 @@ from sklearn import ensemble, linear_model, metrics, multiclass
 
 import disent_cl
 from disent_cl.host.overrides import stock
-from disent_cl.metrics import (
-    boosting,
-    factor_prediction,
-    importance,
-    information,
-    logistic,
-    transforms,
-)
+from disent_cl.metrics import boosting, factor_prediction, importance, information, logistic
 from disent_cl.metrics.samples import Samples, Split
+from disent_cl.represent import steps as transforms
 
 SIZES = [2, 3, 7]
 

@@ -15,14 +15,14 @@ from disent_cl.data.feed import Feed
 from disent_cl.engine import device
 from disent_cl.engine.layers import Linear
 from disent_cl.errors import ConfigError
-from disent_cl.models import collapse
-from disent_cl.models.convolution import Conv
-from disent_cl.models.encoders import Encoder
-from disent_cl.models.norms import Norm
-from disent_cl.models.settings import Backbone, Optimization, Siamese
-from disent_cl.models.siamese import Heads, byol_loss, make_optimizer
-from disent_cl.models.training import SiameseTraining
-from disent_cl.models.what_where import keypoints, silhouette_and_colours
+from disent_cl.methods import collapse
+from disent_cl.methods.settings import Backbone, Optimization, Siamese
+from disent_cl.methods.siamese import Heads, byol_loss, make_optimizer
+from disent_cl.methods.training import SiameseTraining
+from disent_cl.networks.convolution import Conv
+from disent_cl.networks.encoders import Encoder
+from disent_cl.networks.norms import Norm
+from disent_cl.networks.what_where import keypoints, silhouette_and_colours
 
 TINY = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
 rng = np.random.default_rng(0)
@@ -220,8 +220,8 @@ sys.modules["tensorflow"] = None  # Importing it fails.
 import numpy as np
 import disent_cl
 from disent_cl.data.feed import Feed
-from disent_cl.models.settings import Backbone, Siamese
-from disent_cl.models.training import SiameseTraining
+from disent_cl.methods.settings import Backbone, Siamese
+from disent_cl.methods.training import SiameseTraining
 
 settings = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
 feed = Feed(disent_cl.load_dataset(sys.argv[1]), 8, 0)

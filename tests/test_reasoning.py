@@ -182,7 +182,7 @@ def test_true_factor_embeddings_are_dlibs():
 
 @pytest.mark.parametrize("room", [2**31, 0], ids=["table", "streamed"])
 def test_each_panel_gets_the_code_of_an_image_with_its_factors(sprites, monkeypatch, room):
-    from disent_cl.data import codes
+    from disent_cl.represent import code_cache as codes
 
     monkeypatch.setattr(panels, "MOST_TABLE_BYTES", room)
     data, saved = disent_cl.load_dataset(sprites), np.load(sprites[5:])

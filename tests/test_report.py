@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from disent_cl.errors import UserError
-from disent_cl.study import analysis, report
-from disent_cl.study import results as reading
+from disent_cl.report import analysis
+from disent_cl.report import page as report
+from disent_cl.report import results as reading
 
 HOSTILE = "<script>alert($x$)</script>"
 

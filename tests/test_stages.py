@@ -14,9 +14,9 @@ from disentanglement_lib.methods.unsupervised import train
 from disentanglement_lib.postprocessing import postprocess
 
 import disent_cl
+from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import UserError
-from disent_cl.host.gin_support import installed_configs
-from disent_cl.stages.representation import Representation
+from disent_cl.represent.representation import Representation
 
 PROBE = np.random.default_rng(0).random((4, 64, 64, 1))
 
@@ -304,7 +304,7 @@ def test_metrics_share_their_codes_and_score_as_on_images(byol, sprites, monkeyp
 
 
 def test_a_torn_code_table_recovers_and_old_tables_are_trimmed(sprites, monkeypatch, tmp_path):
-    from disent_cl.data import codes as tables
+    from disent_cl.represent import code_cache as tables
 
     monkeypatch.setenv("DISENT_CL_CACHE", str(tmp_path / "cache"))
     data, ids = disent_cl.load_dataset(sprites), np.arange(288)[::-1]

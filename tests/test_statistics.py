@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from disent_cl.study import statistics
+from disent_cl.report import statistics
 
 
 def sample(seed, count=30):

@@ -9,8 +9,8 @@ import pytest
 from conftest import TINY_BYOL, assert_one_line_error, command, results, script
 
 from disent_cl import cli
+from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import UserError
-from disent_cl.host.gin_support import installed_configs
 from disent_cl.study import job, sweeps
 
 RUNS = {

@@ -7,7 +7,7 @@ from typing import Any
 from disentanglement_lib.data.ground_truth import dummy_data
 
 from disent_cl import console
-from disent_cl.data import celeba, dsprites, own, published
+from disent_cl.data import celeba, dsprites, official, own
 from disent_cl.data.datasets import names_of_factors
 from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
@@ -19,12 +19,12 @@ LOADERS: dict[str, Callable[[str], Any]] = {
     "noisy_dsprites": dsprites.with_random_colours,
     "scream_dsprites": dsprites.with_random_colours,
     "abstract_dsprites": dsprites.AbstractDSprites,
-    "shapes3d": published.Shapes3D,
-    "cars3d": published.Cars3D,
-    "smallnorb": published.SmallNORB,
-    "mpi3d_toy": published.MPI3D,
-    "mpi3d_realistic": published.MPI3D,
-    "mpi3d_real": published.MPI3D,
+    "shapes3d": official.Shapes3D,
+    "cars3d": official.Cars3D,
+    "smallnorb": official.SmallNORB,
+    "mpi3d_toy": official.MPI3D,
+    "mpi3d_realistic": official.MPI3D,
+    "mpi3d_real": official.MPI3D,
     "celeba": celeba.load,
     "dummy_data": lambda name: dummy_data.DummyData(),
 }

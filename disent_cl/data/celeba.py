@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from disent_cl.data import arrays, locations, pictures, tables
+from disent_cl.data import arrays, decoding, locations, tables
 from disent_cl.data.datasets import TableData
 from disent_cl.data.store import Contents, open_store
 from disent_cl.errors import DataError, MissingDataError
@@ -61,7 +61,7 @@ def _locate(folder: Path, *names: str) -> Path | None:
 def _face(image: Image.Image) -> np.ndarray:
     left, top = (round((side - CROP) / 2) for side in image.size)
     crop = image.convert("RGB").crop((left, top, left + CROP, top + CROP))
-    return np.asarray(crop.resize((pictures.SIZE, pictures.SIZE), Image.Resampling.BILINEAR))
+    return np.asarray(crop.resize((decoding.SIZE, decoding.SIZE), Image.Resampling.BILINEAR))
 
 
 def _read_list(path: Path, **official_layout: Any) -> Any:
@@ -95,14 +95,14 @@ def _read_files(attributes: Path, splits: Path, images: Path) -> Contents:
 def _faces(images: Path, names: list[str]) -> Iterator[np.ndarray]:
     def decode(present: Any, read: Callable[[str], bytes]) -> Iterator[np.ndarray]:
         def one(name: str) -> np.ndarray:
-            with pictures.opened(io.BytesIO(read(name)), images / name) as image:
+            with decoding.opened(io.BytesIO(read(name)), images / name) as image:
                 return _face(image)
 
         if missing := set(names).difference(present):
             raise DataError(
                 f"{images} lacks {min(missing)} ({len(missing)} in all). Fetch it again."
             )
-        return pictures.decode_all(one, names)
+        return decoding.decode_all(one, names)
 
     if images.is_dir():
         yield from decode(os.listdir(images), lambda name: (images / name).read_bytes())
@@ -132,7 +132,7 @@ def _read_prepared(folder: Path) -> Contents:
             attributes = np.column_stack([batch["attributes"][name] for name in names])
             factors[row : row + len(attributes)] = attributes
             row += len(attributes)
-            yield from pictures.decode_all(
+            yield from decoding.decode_all(
                 lambda face: _face(Image.fromarray(face)), batch["image"]
             )
 

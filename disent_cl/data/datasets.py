@@ -15,6 +15,7 @@ import numpy as np
 from disentanglement_lib.data.ground_truth import ground_truth_data, util
 from numpy.random import RandomState
 
+from disent_cl.data.factors import Factors
 from disent_cl.errors import DataError
 
 
@@ -184,10 +185,9 @@ def _digest(table: np.ndarray) -> str:
     return hashlib.sha256(table.tobytes()).hexdigest()[:16]
 
 
-def from_table(
-    name: str, store: Any, source: str, factors: np.ndarray, factor_names: Sequence[str]
-) -> ImageData:
+def from_table(name: str, store: Any, source: str, labels: Factors) -> ImageData:
     """A grid if each combination has equally many images, else a table."""
+    factors, factor_names = labels.values, labels.names
     table = TableData(name, store, source, factors, factor_names)
     if not table.is_grid:
         return table

@@ -17,6 +17,7 @@ MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "<na>"}
 class Factors:
     values: np.ndarray  # [samples, factors], each column 0, 1, ... without gaps.
     names: list[str]
+    continuous: dict[int, np.ndarray]  # By column: the numbers [samples] that were cut into bins.
     notes: list[str]  # How text and continuous columns were treated.
 
 
@@ -33,13 +34,16 @@ def encode_factors(table: Any, origin: object, names: Any = None) -> Factors:
             f"{origin} has {frame.shape[1]} factors but {len(labels)} names. Give one each."
         )
     labels = [f"factor {n}" if isinstance(n, int) else _text(n) for n in labels]
-    columns, notes = [], []
+    columns: list[np.ndarray] = []
+    notes, continuous = [], {}
     for label, (_, column) in zip(labels, frame.items(), strict=True):
         values, note = _encode_column(column, f"Factor '{label}' in {origin}")
+        if note.startswith("is continuous"):
+            continuous[len(columns)] = pd.to_numeric(column).to_numpy(np.float64)
         columns.append(values)
         notes += [f"'{label}' {note}"] if note else []
     values = np.column_stack(columns) if columns else np.zeros((len(frame), 0), np.int64)
-    return Factors(values, labels, notes)
+    return Factors(values, labels, continuous, notes)
 
 
 def _text(value: object) -> str:

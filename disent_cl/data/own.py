@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from disent_cl.data import arrays, naming, pictures, tables
+from disent_cl.data import arrays, decoding, naming, tables
 from disent_cl.data.datasets import ImageData, from_table
 from disent_cl.data.factors import Factors, encode_factors
 from disent_cl.data.score_files import FACTOR_KEYS
@@ -47,7 +47,9 @@ def load(name: str) -> ImageData:
         names = [n for n, keep in zip(factors.names, varies, strict=True) if keep]
         source = (name, store, str(path))
         data = (
-            from_table(*source, factors.values[:, varies], names) if names else ImageData(*source)
+            from_table(*source, Factors(factors.values[:, varies], names, {}, []))
+            if names
+            else ImageData(*source)
         )
         data.notes = factors.notes + [
             f"'{n}' never changes and is left out." for n in factors.names if n not in names
@@ -67,17 +69,17 @@ def list_images(folder: Path) -> list[str]:
         )
         relative = Path(parent).relative_to(folder)
         for name in [] if repeated else names:
-            if name[0] != "." and os.path.splitext(name)[1].lower() in pictures.SUFFIXES:
+            if name[0] != "." and os.path.splitext(name)[1].lower() in decoding.SUFFIXES:
                 files.append((relative / name).as_posix())
     if not files:
-        kinds = ", ".join(sorted(pictures.SUFFIXES))
+        kinds = ", ".join(sorted(decoding.SUFFIXES))
         raise DataError(f"{folder} has no images. Put files of these kinds in it: {kinds}.")
     return sorted(files)
 
 
 def folder_images(paths: list[str]) -> Contents:
-    channels = 1 if all(map(pictures.is_grey, paths)) else 3
-    return Contents(len(paths), pictures.decode_all(lambda p: pictures.decode(p, channels), paths))
+    channels = 1 if all(map(decoding.is_grey, paths)) else 3
+    return Contents(len(paths), decoding.decode_all(lambda p: decoding.decode(p, channels), paths))
 
 
 def _array_file(path: Path) -> arrays.ArrayFile:
@@ -97,14 +99,14 @@ def array_images(path: Path) -> Contents:
         raise DataError(f"{path} holds {file.names}. Save the pictures in it as 'images'.")
 
     def chunks() -> Iterator[np.ndarray]:
-        first = pictures.channels_last(next(file.chunks(key)), path)
+        first = decoding.channels_last(next(file.chunks(key)), path)
         if first.dtype == np.uint8 and first.max() > 1:
             scale = 255.0
         else:
             ends = np.array([(c.min(), c.max()) for c in file.chunks(key)], np.float64)
-            scale = pictures.full_scale(first.dtype, ends.min(), ends.max(), path)
+            scale = decoding.full_scale(first.dtype, ends.min(), ends.max(), path)
         for chunk in file.chunks(key):
-            yield pictures.from_array(chunk, scale, path)
+            yield decoding.from_array(chunk, scale, path)
 
     return Contents(file.shape(key)[0], chunks())
 

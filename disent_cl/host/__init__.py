@@ -1,1 +1,1 @@
-"""The only package that knows that dlib is old."""
+"""dlib's names, commands and signatures, served by our code."""

@@ -7,8 +7,8 @@ import sys
 from types import TracebackType
 from typing import Any
 
+from disent_cl.compat import gin_support
 from disent_cl.errors import ConfigError, UserError
-from disent_cl.host import gin_support
 
 
 def current() -> str | None:

@@ -9,11 +9,11 @@ import keras
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from disent_cl.compat import hub
 from disent_cl.engine import device
 from disent_cl.errors import ConfigError
-from disent_cl.host import hub
-from disent_cl.models.encoders import Encoder
-from disent_cl.models.settings import Backbone
+from disent_cl.methods.settings import Backbone
+from disent_cl.networks.encoders import Encoder
 
 v1 = tf.compat.v1
 NO_NOISE = 2 * math.log(1e-20)  # A log-variance at which a sample equals the mean.

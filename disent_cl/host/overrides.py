@@ -37,7 +37,7 @@ OVERRIDES: dict[str, dict[str, Override]] = {
     },
     "utils.convolute_hub": {
         "convolute_and_save": Override(
-            "host.hub:convolute_and_save", "Hub has no trainable modules"
+            "compat.hub:convolute_and_save", "Hub has no trainable modules"
         ),
     },
     "data.ground_truth.named_data": {
@@ -52,15 +52,15 @@ OVERRIDES: dict[str, dict[str, Override]] = {
         ),
     },
     "data.ground_truth.shapes3d": {
-        "Shapes3D": Override("data.published:Shapes3D", "fault: unpublished file; " + STORE, True),
+        "Shapes3D": Override("data.official:Shapes3D", "fault: unpublished file; " + STORE, True),
     },
     "data.ground_truth.cars3d": {
         "Cars3D": Override(
-            "data.published:Cars3D", "fault: unsorted, black if missing; " + STORE, True
+            "data.official:Cars3D", "fault: unsorted, black if missing; " + STORE, True
         ),
     },
-    "data.ground_truth.norb": {"SmallNORB": Override("data.published:SmallNORB", STORE, True)},
-    "data.ground_truth.mpi3d": {"MPI3D": Override("data.published:MPI3D", STORE, True)},
+    "data.ground_truth.norb": {"SmallNORB": Override("data.official:SmallNORB", STORE, True)},
+    "data.ground_truth.mpi3d": {"MPI3D": Override("data.official:MPI3D", STORE, True)},
     "evaluation.evaluate": {
         "evaluate_with_gin": Override("stages.evaluate:evaluate_with_gin", STAGE),
         "evaluate": Override("stages.evaluate:evaluate", STAGE),
@@ -121,7 +121,7 @@ OVERRIDES: dict[str, dict[str, Override]] = {
     },
     "utils.aggregate_results": {
         "_get": Override(
-            "host.relics:load_results", "forks TensorFlow; takes a pattern without matches"
+            "compat.relics:load_results", "forks TensorFlow; takes a pattern without matches"
         ),
     },
 }

@@ -93,7 +93,7 @@ def train_in_dlibs_loop(
     model: Any, dataset: Any, protocol: "Protocol", folder: str, start: int
 ) -> Iterator[list[dict[str, float]]]:
     """For any model with a `model_fn`. It sees the panels' images."""
-    from disent_cl.host.estimator import RunConfig, TPUEstimator
+    from disent_cl.compat.estimator import RunConfig, TPUEstimator
 
     config = RunConfig(tf_random_seed=protocol.seed)
     estimator = TPUEstimator(model.model_fn, folder, protocol.batch_size, config=config)

@@ -13,7 +13,7 @@ from numpy.random import RandomState
 
 from disent_cl.metrics import uncertainty
 from disent_cl.metrics.samples import Scores, encoded
-from disent_cl.metrics.transforms import standardizer
+from disent_cl.represent.steps import standardizer
 
 Encode = Callable[[Any], np.ndarray]
 Source = tuple[Any, Encode]

@@ -10,7 +10,7 @@ import numpy as np
 from disent_cl import parallel
 from disent_cl.metrics import boosting, importance, information, uncertainty
 from disent_cl.metrics.samples import Samples, Scores, Split
-from disent_cl.metrics.transforms import standardizer
+from disent_cl.represent.steps import standardizer
 
 LASSO_ALPHA = 0.02
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from disent_cl.metrics import information
 from disent_cl.metrics.samples import Scores
-from disent_cl.metrics.transforms import standardizer
+from disent_cl.represent.steps import standardizer
 
 SMALLEST_EIGENVALUE = 1e-12
 

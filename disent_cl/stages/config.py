@@ -14,8 +14,8 @@ from typing import Any
 
 import gin
 
+from disent_cl.compat.gin_support import package_folder
 from disent_cl.errors import ConfigError, UserError, suggest
-from disent_cl.host.gin_support import package_folder
 from disent_cl.stages import limits
 
 # Importing these registers their configurables. The second group is imported only as far as a

@@ -7,8 +7,8 @@ import gin
 import numpy as np
 
 from disent_cl.errors import require, require_count
-from disent_cl.metrics import transforms
-from disent_cl.models import settings
+from disent_cl.methods import settings
+from disent_cl.represent import steps as transforms
 
 backbone = gin.external_configurable(settings.Backbone, "backbone")
 augmentation = gin.external_configurable(settings.Augmentation, "augmentation")

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from disent_cl import console
-from disent_cl.data import own, pictures, score_files
+from disent_cl.data import decoding, own, score_files
 from disent_cl.errors import ConfigError
-from disent_cl.stages.representation import load
+from disent_cl.represent.representation import load
 
 
 def encode_images(model_dir: Path, images: Path, output: Path, overwrite: bool) -> None:
@@ -19,7 +19,7 @@ def encode_images(model_dir: Path, images: Path, output: Path, overwrite: bool) 
     folder, files = images.absolute(), None
     if images.is_dir():
         files = own.list_images(folder)
-    elif images.suffix.lower() in pictures.SUFFIXES:
+    elif images.suffix.lower() in decoding.SUFFIXES:
         folder, files = folder.parent, [images.name]
     if files is None:
         contents = own.array_images(folder)

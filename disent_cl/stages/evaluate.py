@@ -8,9 +8,10 @@ from typing import Any
 import gin
 import numpy as np
 
-from disent_cl import console, headlines
+from disent_cl import console
 from disent_cl.errors import DataError, require, require_count, require_seed
 from disent_cl.host import commands
+from disent_cl.metrics import headlines
 from disent_cl.stages import common
 from disent_cl.stages.output import Output
 
@@ -49,7 +50,7 @@ def evaluate(
     check_data(evaluation_fn, data)
     with output:
         from disent_cl.data.datasets import with_holdout
-        from disent_cl.stages.representation import Representation
+        from disent_cl.represent.representation import Representation
 
         started, provenance = time.monotonic(), common.announce(data)
         representation = Representation(source, random_seed)
@@ -78,6 +79,11 @@ def _is_built_in(metric: Any) -> bool:
 def _gin_name(function: Any) -> str:
     entry = gin.config._inverse_lookup(function, allow_decorators=True)
     return entry.name if entry else ""
+
+
+def revision(**settings: Any) -> int:
+    """Raised when the same settings would give another result."""
+    return 1
 
 
 def check(evaluation_fn: Any = None, random_seed: Any = None, **_: Any) -> None:

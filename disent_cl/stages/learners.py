@@ -9,7 +9,7 @@ from typing import Any
 from disent_cl import console
 from disent_cl.data.feed import Feed
 from disent_cl.errors import ConfigError, DataError
-from disent_cl.models.settings import Siamese
+from disent_cl.methods.settings import Siamese
 from disent_cl.stages.journal import Journal, Row
 from disent_cl.stages.output import Output
 
@@ -56,7 +56,7 @@ def train_siamese(run: Run, settings: Siamese, precision: str) -> Outcome:
 
     from disent_cl.engine import device
     from disent_cl.host import keras_graph
-    from disent_cl.models.training import SiameseTraining
+    from disent_cl.methods.training import SiameseTraining
 
     journal, training = run.journal, SiameseTraining(settings, run.feed, run.steps, precision)
     if journal.state:
@@ -76,7 +76,7 @@ def train_estimator(run: Run, model: Any, eval_steps: int) -> Outcome:
     import tensorflow as tf
     from disentanglement_lib.methods.unsupervised import gaussian_encoder_model
 
-    from disent_cl.host.estimator import SUMMARY_EVERY, RunConfig, TPUEstimator
+    from disent_cl.compat.estimator import SUMMARY_EVERY, RunConfig, TPUEstimator
 
     feed = run.feed
     shape = list(feed.data.observation_shape)

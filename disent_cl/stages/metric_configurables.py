@@ -54,7 +54,7 @@ def draw_split(
 
 def _draw_pictures(split: Split, artifact_dir: str | None, data: Any, encode: Any) -> None:
     if artifact_dir:
-        from disent_cl import figures
+        from disent_cl.metrics import figures
 
         figures.save_code_pictures(split, artifact_dir, data, encode)
 

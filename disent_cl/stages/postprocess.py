@@ -36,8 +36,8 @@ def postprocess(
     output = Output(output_dir, overwrite, "postprocess", source)
     data = common.open_data(output, "train")
     with output:
-        from disent_cl.host import hub
-        from disent_cl.stages.representation import Representation
+        from disent_cl.compat import hub
+        from disent_cl.represent.representation import Representation
 
         started, provenance = time.monotonic(), common.announce(data)
         encoder, random_state = Representation(source).outputs, np.random.RandomState(random_seed)
@@ -50,6 +50,11 @@ def postprocess(
             {"elapsed_time": time.monotonic() - started}, **provenance, seed=random_seed
         )
     console.say(f"Saved the representation in {output_dir}")
+
+
+def revision(**settings: Any) -> int:
+    """Raised when the same settings would give another result."""
+    return 1
 
 
 def check(postprocess_fn: Any = None, random_seed: Any = None, **_: Any) -> None:

@@ -95,6 +95,11 @@ def reason(
     console.say(f"Saved the results in {output_dir}")
 
 
+def revision(**settings: Any) -> int:
+    """Raised when the same settings would give another result."""
+    return 1
+
+
 def check(
     model: Any = None,
     num_iterations: Any = None,
@@ -146,7 +151,7 @@ def _fast_training(
 ) -> "ReasonerTraining":
     from disent_cl.reasoning.panels import FrozenCodes, Panels, TrueFactors
     from disent_cl.reasoning.training import ReasonerTraining
-    from disent_cl.stages.representation import Representation
+    from disent_cl.represent.representation import Representation
 
     panels: Panels
     if source and reasoners[0].embedding == "representation":

@@ -9,7 +9,7 @@ import gin
 
 from disent_cl import console
 from disent_cl.errors import ConfigError, UserError, require, require_count
-from disent_cl.models.settings import Siamese
+from disent_cl.methods.settings import Siamese
 from disent_cl.stages import common, config, limits
 from disent_cl.stages.output import Output
 
@@ -79,6 +79,11 @@ def train(
     console.say(f"Saved the model in {model_dir}")
 
 
+def revision(**settings: Any) -> int:
+    """Raised when the same settings would give another result."""
+    return 1
+
+
 def check(
     model: Any = None,
     training_steps: Any = None,
@@ -107,8 +112,8 @@ def check(
 def _health(output: Output, feed: Any, unit_prior: bool) -> dict[str, Any]:
     import numpy as np
 
-    from disent_cl.models import collapse
-    from disent_cl.stages.representation import Representation
+    from disent_cl.methods import collapse
+    from disent_cl.represent.representation import Representation
 
     images = feed.data.sample_observations(HEALTH_SAMPLES, np.random.RandomState(0))
     try:

@@ -45,9 +45,9 @@ def visualize_model(
 
 
 def _save_code_pictures(source: Path, data: Any, folder: Path) -> None:
-    from disent_cl import figures
+    from disent_cl.metrics import figures
+    from disent_cl.represent.representation import Representation
     from disent_cl.stages.metric_configurables import draw_split
-    from disent_cl.stages.representation import Representation
 
     with Representation(source).looked_up(data) as (data, encode):
         split = draw_split(data, encode, np.random.RandomState(0), 10_000, None, 64)
@@ -60,7 +60,7 @@ def _save_reconstructions(
 ) -> None:
     from disentanglement_lib.visualize import visualize_model, visualize_util
 
-    from disent_cl.host import hub
+    from disent_cl.compat import hub
 
     images = data.sample_observations(64, np.random.RandomState(0))
     raw = hub.Module(str(source / "tfhub")).function("reconstructions")({"images": images})[

@@ -1,1 +1,1 @@
-"""Runs, sweeps, their analysis and the report."""
+"""Runs and sweeps."""

@@ -4,8 +4,8 @@ import dataclasses
 import os
 from pathlib import Path
 
+from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import ConfigError, suggest
-from disent_cl.host.gin_support import installed_configs
 
 
 def run_if_ours(

@@ -13,9 +13,10 @@ from typing import Any
 
 import gin
 
-from disent_cl import console, headlines
+from disent_cl import console
 from disent_cl.errors import ConfigError, UserError, require
-from disent_cl.models.settings import Siamese
+from disent_cl.methods.settings import Siamese
+from disent_cl.metrics import headlines
 from disent_cl.stages import config
 from disent_cl.stages.study_configurables import Sweep
 from disent_cl.study import pipeline
@@ -24,7 +25,7 @@ MOST_RUNS = 100_000
 SIAMESE_ONLY = ("byol", "simsiam", "backbone", "augmentation", "optimization")
 # The modules of the configurables that training never reads.
 AFTER_TRAINING = re.compile(
-    r"disentanglement_lib\.(evaluation|postprocessing)\.|disent_cl\.(metrics|reasoning)\."
+    r"disentanglement_lib\.(evaluation|postprocessing)\.|disent_cl\.(metrics|reasoning|represent)\."
     r"|disent_cl\.stages\.(\w+_configurables|configurables\.transformed_representation)"
 )
 

@@ -5,9 +5,9 @@ import io
 from collections.abc import Sequence
 
 from disent_cl.data.score_files import as_text_cell
+from disent_cl.report.analysis import Table
+from disent_cl.report.results import Results
 from disent_cl.stages.output import FORMAT_VERSION
-from disent_cl.study.analysis import Table
-from disent_cl.study.results import Results
 
 COLUMNS = [
     "folder",

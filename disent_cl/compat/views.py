@@ -15,9 +15,9 @@ from typing import Any
 from disent_cl.host import commands
 
 V1 = "tensorflow.compat.v1"
-ESTIMATOR = "disent_cl.host.estimator"
+ESTIMATOR = "disent_cl.compat.estimator"
 REASONING = "disentanglement_lib.evaluation.abstract_reasoning"
-RELICS = "disent_cl.host.relics"
+RELICS = "disent_cl.compat.relics"
 
 # The name that dlib uses -> what it gets.
 REPLACED = {
@@ -25,7 +25,7 @@ REPLACED = {
     f"{V1}.keras": "tf_keras.api._v1.keras",
     f"{V1}.layers": "tf_keras.api._v1.keras.__internal__.legacy.layers",
     "tensorflow.contrib.tpu": ESTIMATOR,
-    "tensorflow_hub": "disent_cl.host.hub",
+    "tensorflow_hub": "disent_cl.compat.hub",
     "tensorflow_probability.distributions.Bernoulli": f"{RELICS}:Bernoulli",
     "numpy.float_": "numpy:float64",
     "imageio.mimwrite": f"{RELICS}:write_animation",

@@ -15,8 +15,9 @@ from typing import Any
 import gin
 
 from disent_cl import console
+from disent_cl.compat import gin_support, views
 from disent_cl.errors import UserError
-from disent_cl.host import commands, gin_support, overrides, views
+from disent_cl.host import commands, overrides
 
 UNSHIPPED = ("evaluation.udr", "methods.semi_supervised", "methods.weak", "validation")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from disent_cl.data import arrays, locations, pictures
+from disent_cl.data import arrays, decoding, locations
 from disent_cl.data.datasets import GridData
 from disent_cl.data.store import Contents, ImageStore, open_store
 from disent_cl.errors import DataError
@@ -92,7 +92,7 @@ def read_car(path: Path) -> np.ndarray:
         views = scipy.io.loadmat(path)["im"].transpose(4, 3, 0, 1, 2).reshape(96, 128, 128, 3)
     except (OSError, KeyError, ValueError, zlib.error, scipy.io.matlab.MatReadError) as error:
         raise arrays.unreadable(path, error) from error
-    return np.stack([pictures.fit(Image.fromarray(view), 3) for view in views])
+    return np.stack([decoding.fit(Image.fromarray(view), 3) for view in views])
 
 
 class SmallNORB(GridData):
@@ -121,7 +121,7 @@ def read_norb(files: list[Path]) -> Contents:
     """The first camera's images of both halves, in the order of NORB_FILES."""
     halves = [np.column_stack([_norb_matrix(f) for f in files[i : i + 2]]) for i in (1, 4)]
     factors = np.concatenate(halves) // [1, 1, 1, 2, 1]  # Azimuths are stored as 0, 2, ..., 34.
-    chunks = (pictures.from_array(_norb_matrix(f)[:, 0], 255, f) for f in files[::3])
+    chunks = (decoding.from_array(_norb_matrix(f)[:, 0], 255, f) for f in files[::3])
     return Contents(len(factors), chunks, {"factors": factors})
 
 

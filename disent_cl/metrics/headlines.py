@@ -8,19 +8,20 @@ class Headline(NamedTuple):
     label: str
     key: str
     sign: int = 1  # -1 where lower is better.
+    disentanglement: bool = False  # Reports set these scores against informativeness.
 
 
 # By gin name.
 HEADLINES = {
-    "beta_vae_sklearn": Headline("BetaVAE", "eval_accuracy"),
-    "factor_vae_score": Headline("FactorVAE", "eval_accuracy"),
-    "mig": Headline("MIG", "discrete_mig"),
-    "sap_score": Headline("SAP", "SAP_score"),
-    "dci": Headline("DCI", "disentanglement"),
-    "med": Headline("MED", "disentanglement"),
-    "dci_lasso": Headline("DCI-Lasso", "disentanglement"),
-    "modularity_explicitness": Headline("Modularity", "modularity_score"),
-    "irs": Headline("IRS", "IRS"),
+    "beta_vae_sklearn": Headline("BetaVAE", "eval_accuracy", disentanglement=True),
+    "factor_vae_score": Headline("FactorVAE", "eval_accuracy", disentanglement=True),
+    "mig": Headline("MIG", "discrete_mig", disentanglement=True),
+    "sap_score": Headline("SAP", "SAP_score", disentanglement=True),
+    "dci": Headline("DCI", "disentanglement", disentanglement=True),
+    "med": Headline("MED", "disentanglement", disentanglement=True),
+    "dci_lasso": Headline("DCI-Lasso", "disentanglement", disentanglement=True),
+    "modularity_explicitness": Headline("Modularity", "modularity_score", disentanglement=True),
+    "irs": Headline("IRS", "IRS", disentanglement=True),
     "logistic_regression": Headline("Logistic accuracy", "informativeness_test"),
     "linear_regression": Headline("Linear error", "test_error", -1),
     "factor_prediction": Headline("Factor prediction", "mean_test_accuracy"),

@@ -10,11 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from disent_cl import headlines
 from disent_cl.errors import UserError
+from disent_cl.metrics import headlines
+from disent_cl.report import papers
 from disent_cl.stages.config import canonical
 from disent_cl.stages.output import FORMAT_VERSION
-from disent_cl.study import job, published
+from disent_cl.study import job
 
 STAGES = ("abstract_reasoning", "evaluation", "postprocess", "train")
 FAMILIES = {"byol": "BYOL", "simsiam": "SimSiam"}
@@ -206,7 +207,7 @@ def _score(
             else f", {_word(predictor)}"
         )
     extras = (values.get(f"{headline.key}_{suffix}") for suffix in ("low", "high", "chance"))
-    reference = published.score(aggregate, metric, label)
+    reference = papers.score(aggregate, metric, label)
     return (
         label,
         values[headline.key],
@@ -239,7 +240,7 @@ def _reasoning(
     curve = {
         int(values[f"{step}.test.global_step"]): values[f"{step}.test.accuracy"] for step in steps
     }
-    comparable = published.reasoning_is_comparable(settings, puzzles, max(curve, default=0))
+    comparable = papers.reasoning_is_comparable(settings, puzzles, max(curve, default=0))
     return (
         label,
         baseline,

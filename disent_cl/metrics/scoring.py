@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from disent_cl.data.factors import encode_factors
+from disent_cl.data.factors import Factors
+from disent_cl.data.pairing import as_codes, pair
 from disent_cl.errors import ConfigError, DataError, suggest
 from disent_cl.metrics import samples
 from disent_cl.metrics.samples import Samples, Scores, Split
@@ -21,15 +22,15 @@ NUM_TRAIN, NUM_TEST, BATCH_SIZE, PRUNE_BELOW = 10_000, 5_000, 64, 0.06
 METRICS: dict[str, tuple[str, str]] = {
     "beta_vae": ("beta_vae_sklearn", ""),
     "factor_vae": ("factor_vae_score", ""),
-    "mig": ("mig", "disent_cl.scoring:_mig"),
+    "mig": ("mig", "disent_cl.metrics.scoring:_mig"),
     "med": ("med", "disent_cl.metrics.linear:med"),
     "sap": ("sap_score", "disent_cl.metrics.sap:sap"),
     "dci": ("dci", "disent_cl.metrics.boosting:dci"),
     "dci_lasso": ("dci_lasso", "disent_cl.metrics.linear:dci_lasso"),
     "modularity": ("modularity_explicitness", "disent_cl.metrics.linear:modularity_explicitness"),
-    "irs": ("irs", "disent_cl.scoring:_irs"),
-    "unsupervised": ("unsupervised_metrics", "disent_cl.scoring:_unsupervised"),
-    "cooccurrence": ("cooccurrence", "disent_cl.scoring:_cooccurrence"),
+    "irs": ("irs", "disent_cl.metrics.scoring:_irs"),
+    "unsupervised": ("unsupervised_metrics", "disent_cl.metrics.scoring:_unsupervised"),
+    "cooccurrence": ("cooccurrence", "disent_cl.metrics.scoring:_cooccurrence"),
     "logistic_regression": ("logistic_regression", "disent_cl.metrics.linear:logistic_regression"),
     "linear_regression": ("linear_regression", "disent_cl.metrics.linear:linear_regression"),
     "factor_prediction": (
@@ -93,7 +94,7 @@ def score(
                 )
                 result[name] = _intervene(name, sources, seed, num_train, num_test)
         if pictures is not None:
-            from disent_cl import figures
+            from disent_cl.metrics import figures
 
             figures.save_code_pictures(split, pictures, data, encode)
     return result
@@ -121,43 +122,13 @@ def _check_count(count: int) -> None:
         raise DataError(f"{count} samples are too few to score. Give at least {FEWEST_SAMPLES}.")
 
 
-def _as_codes(values: Any) -> np.ndarray:
-    """Takes a tensor of any framework."""
-    if hasattr(values, "detach"):
-        values = values.detach().float().cpu()
-    try:
-        codes = np.asarray(values)
-        codes = codes if codes.dtype in (np.float32, np.float64) else codes.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"The codes are not an array of numbers ({error}). Give [samples, codes]."
-        ) from error
-    if not codes.ndim or not codes.size:
-        raise DataError(f"The codes have shape {codes.shape}. Give [samples, codes].")
-    return codes.reshape(len(codes), -1)
-
-
 def _array_split(
     codes: Any, factors: Any, names: Any, seed: int, resamples: int | None
 ) -> tuple[Split, list[str]]:
-    codes = _as_codes(codes)
-    shape = (
-        np.shape(next(iter(factors.values()), ()))
-        if isinstance(factors, dict)
-        else np.shape(factors)
+    codes, encoded = (
+        (codes, factors) if isinstance(factors, Factors) else pair(codes, factors, names)
     )
-    if not shape:
-        raise DataError(
-            "The factors are not an array. Give [samples, factors], or a function as the codes."
-        )
-    shapes = f"The codes have shape {codes.shape} and the factors {shape}"
-    if shape[0] != len(codes) or shape[-1] > shape[0]:
-        if max(codes.shape) == max(shape):
-            raise DataError(f"{shapes}. Samples go on axis 0: transpose what has them on axis 1.")
-        if shape[0] != len(codes):
-            raise DataError(f"{shapes}. Give both one row per sample.")
     _check_count(len(codes))
-    encoded = encode_factors(factors, "the factors", names)
     pool = Samples(samples.check_codes(codes), encoded.values)
     train, test = np.split(
         np.random.default_rng(seed).permutation(len(codes)), [2 * len(codes) // 3]
@@ -171,7 +142,8 @@ def _array_split(
 
 
 def _looked_up(function: Callable[[np.ndarray], Any], data: Any) -> Any:
-    from disent_cl.data import catalog, codes, datasets
+    from disent_cl.data import catalog, datasets
+    from disent_cl.represent import code_cache as codes
 
     if isinstance(data, str | os.PathLike):
         data = catalog.load_dataset(data if isinstance(data, str) else f"path:{data}")
@@ -182,7 +154,7 @@ def _looked_up(function: Callable[[np.ndarray], Any], data: Any) -> Any:
     datasets.require_factors(data, "Scoring")
 
     def encode(images: np.ndarray) -> np.ndarray:
-        result = _as_codes(function(np.asarray(images, np.float32)))
+        result = as_codes(function(np.asarray(images, np.float32)))
         if len(result) != len(images):
             raise DataError(
                 f"The function gave {len(result)} rows for {len(images)} images. "

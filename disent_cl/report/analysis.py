@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from disent_cl.headlines import HEADLINES
-from disent_cl.study import published, statistics
-from disent_cl.study.results import Results
-from disent_cl.study.statistics import Estimate
+from disent_cl.metrics.headlines import HEADLINES
+from disent_cl.report import papers, statistics
+from disent_cl.report.results import Results
+from disent_cl.report.statistics import Estimate
 
 PAPER_STEPS = (1000, 2000, 5000, 10_000)
 FEWEST_TO_CONCLUDE = 10
@@ -261,7 +261,7 @@ def best_encoders(all_comparisons: list[Comparison]) -> Table:
     for comparison in all_comparisons:
         best = comparison.validation.idxmax()
         encoder = comparison.encoders.loc[best]
-        known = published.BEST_ACCURACY.get((comparison.dataset, comparison.family), {})
+        known = papers.BEST_ACCURACY.get((comparison.dataset, comparison.family), {})
         reference = (
             known.get(comparison.reasoner.partition(",")[0]) if comparison.comparable else None
         )

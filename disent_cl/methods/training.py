@@ -10,10 +10,10 @@ from disent_cl import parallel
 from disent_cl.data.feed import Feed
 from disent_cl.engine import device
 from disent_cl.engine.trainer import Batch, Trainer
-from disent_cl.models import augmentation
-from disent_cl.models.encoders import Encoder
-from disent_cl.models.settings import Siamese
-from disent_cl.models.siamese import SiameseTask, make_optimizer
+from disent_cl.methods.settings import Siamese
+from disent_cl.methods.siamese import SiameseTask, make_optimizer
+from disent_cl.networks import augmentation
+from disent_cl.networks.encoders import Encoder
 
 STREAMED_BYTES_PER_CALL = 2**28
 

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from disent_cl.models import settings
+from disent_cl.methods import settings
 from disent_cl.stages.config import canonical
 
 METRICS = ("BetaVAE", "FactorVAE", "MIG", "SAP", "DCI")

@@ -10,10 +10,10 @@ from keras import ops
 from disent_cl.engine.device import Tensor, policy
 from disent_cl.engine.layers import Chain, Linear
 from disent_cl.engine.trainer import Batch, Task
-from disent_cl.models.augmentation import augment
-from disent_cl.models.encoders import Encoder
-from disent_cl.models.norms import Norm
-from disent_cl.models.settings import Optimization, Siamese
+from disent_cl.methods.settings import Optimization, Siamese
+from disent_cl.networks.augmentation import augment
+from disent_cl.networks.encoders import Encoder
+from disent_cl.networks.norms import Norm
 
 
 def byol_loss(prediction: Tensor, target: Tensor) -> Tensor:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import jinja2
 from matplotlib.figure import Figure
 
-from disent_cl import figures, headlines
+from disent_cl.metrics import figures, headlines
+from disent_cl.report import analysis, exports, plots
+from disent_cl.report import results as reading
+from disent_cl.report.analysis import Comparison, Table
 from disent_cl.stages.output import FORMAT_VERSION
-from disent_cl.study import analysis, exports, plots
-from disent_cl.study import results as reading
-from disent_cl.study.analysis import Comparison, Table
 
 MOST_PICTURED = 4
 MOST_PRINTED_MODELS = 40

@@ -9,9 +9,9 @@ from typing import Any
 import disentanglement_lib  # noqa: F401  (Before TensorFlow, so that it loads quietly.)
 import numpy as np
 
-from disent_cl.data import codes as code_tables
-from disent_cl.data import pictures
+from disent_cl.data import decoding
 from disent_cl.errors import DataError
+from disent_cl.represent import code_cache as code_tables
 from disent_cl.stages import common
 
 BLOCK = 64
@@ -21,7 +21,7 @@ class Representation:
     """Gives a representation folder's codes, or a model folder's means."""
 
     def __init__(self, folder: Path, seed: int | None = None) -> None:
-        from disent_cl.host import hub
+        from disent_cl.compat import hub
 
         self.folder = folder
         try:
@@ -45,14 +45,14 @@ class Representation:
             return self.encode(images[None])[0]
         if not images.size:
             raise DataError("There are no images to encode. Give at least one.")
-        images = pictures.channels_last(images, "the array")
-        scale = pictures.full_scale(images.dtype, images.min(), images.max(), "the array")
+        images = decoding.channels_last(images, "the array")
+        scale = decoding.full_scale(images.dtype, images.min(), images.max(), "the array")
         fits = images.shape[1:3] == self.image_shape[:2] and images.shape[3] in (1, 3)
 
         def unit(block: np.ndarray) -> np.ndarray:
             if fits:
                 return np.divide(block, scale, dtype=np.float32)
-            return np.divide(pictures.from_array(block, scale, "the array"), 255, dtype=np.float32)
+            return np.divide(decoding.from_array(block, scale, "the array"), 255, dtype=np.float32)
 
         return np.concatenate(
             [self(unit(images[i : i + BLOCK])) for i in range(0, len(images), BLOCK)]
@@ -75,7 +75,7 @@ class Representation:
 
     def _block(self, images: np.ndarray) -> dict[str, np.ndarray]:
         """Always a full block, so that an image's code does not depend on its company."""
-        count, images = len(images), pictures.with_channels(images, self.image_shape[-1])
+        count, images = len(images), decoding.with_channels(images, self.image_shape[-1])
         if count < BLOCK:
             images = np.concatenate(
                 [images, np.zeros((BLOCK - count, *images.shape[1:]), images.dtype)]

@@ -8,8 +8,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from disent_cl.metrics import information, transforms
+from disent_cl.metrics import information
 from disent_cl.metrics.samples import Split
+from disent_cl.represent import steps as transforms
 
 MOST_TRAVERSED = 8
 # A name with dollar signs is text, not mathematics.

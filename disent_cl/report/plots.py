@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from disent_cl.figures import canvas, square_matrix, style
-from disent_cl.study.analysis import Comparison
+from disent_cl.metrics.figures import canvas, square_matrix, style
+from disent_cl.report.analysis import Comparison
 
 MOST_NAMED_LINES = 10
 MARKERS = "osD^vP<>X*"

@@ -1,0 +1,1 @@
+"""The ways to get an encoder, one file each."""

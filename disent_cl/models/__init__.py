@@ -1,1 +1,0 @@
-"""Self-supervised models in Keras 3."""

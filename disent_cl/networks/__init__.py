@@ -1,0 +1,1 @@
+"""Encoders, heads, norms and augmentation, in Keras."""
