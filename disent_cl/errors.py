@@ -1,7 +1,11 @@
 """Errors that a user can mend. Commands print them as one line, without a traceback."""
 
 import difflib
+import math
+import sys
 from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
 
 
 class UserError(ValueError):
@@ -39,19 +43,35 @@ def require(valid: bool, setting: str, value: object, wanted: str) -> None:
         raise ConfigError(f"{setting}={value!r} is not valid. Bind {wanted}.")
 
 
-def require_count(setting: str, value: object, least: int = 1) -> None:
-    valid = isinstance(value, int) and not isinstance(value, bool) and value >= least
-    require(valid, setting, value, f"a whole number of at least {least}")
+def is_count(value: Any, least: int = 1, most: float = math.inf) -> bool:
+    is_whole = not isinstance(value, bool) and isinstance(value, Integral)
+    return is_whole and least <= value <= most
 
 
-def require_between(setting: str, value: object, low: float, high: float) -> None:
-    valid = isinstance(value, int | float) and low <= value <= high
-    require(valid, setting, value, f"a number from {low:g} to {high:g}")
+def is_number(value: Any) -> bool:
+    """Whether it is finite. True and False are no numbers."""
+    is_real = not isinstance(value, bool) and isinstance(value, Real)
+    return is_real and abs(value) <= sys.float_info.max
+
+
+def require_count(setting: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    require(is_count(value, least, most), setting, value, f"a whole number {span}")
+
+
+def require_between(setting: str, value: Any, low: float, high: float = math.inf) -> None:
+    wanted = f"a number from {low:g} to {high:g}"
+    if high == math.inf:
+        wanted = "a finite number" if low == -math.inf else f"a finite number of at least {low:g}"
+    require(is_number(value) and low <= value <= high, setting, value, wanted)
 
 
 def require_seed(setting: str, value: object) -> None:
-    valid = isinstance(value, int) and 0 <= value < 2**32
-    require(valid, setting, value, "a whole number from 0 to 2**32 - 1")
+    require(is_count(value, 0, 2**32 - 1), setting, value, "a whole number from 0 to 2**32 - 1")
+
+
+def require_flag(setting: str, value: object) -> None:
+    require(isinstance(value, bool), setting, value, "True or False, without quotes")
 
 
 def require_choice(setting: str, value: object, choices: Iterable[str]) -> None:
