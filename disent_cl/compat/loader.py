@@ -15,7 +15,7 @@ from typing import Any
 import gin
 
 from disent_cl import console
-from disent_cl.compat import gin_support, views
+from disent_cl.compat import gin_support, patching, views
 from disent_cl.errors import UserError
 from disent_cl.host import commands, overrides
 
@@ -46,7 +46,7 @@ class _DlibLoader(SourceFileLoader):
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": views.dlib_import}
         with gin.unlock_config():
             super().exec_module(module)
-            overrides.apply(module)
+            patching.apply(module, overrides.OVERRIDES)
 
 
 @functools.cache
