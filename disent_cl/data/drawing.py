@@ -2,14 +2,15 @@
 
 import math
 
-import numba
 import numpy as np
+
+from disent_cl.kernels import kernel
 
 SQUARE, ELLIPSE, HEART = range(3)
 REACH = 14.0  # No outline at full scale leaves this radius.
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _inside(shape: int, u: float, v: float) -> bool:
     if shape == SQUARE:
         return max(abs(u), abs(v)) < 9.598
@@ -24,7 +25,7 @@ def _inside(shape: int, u: float, v: float) -> bool:
     return abs(-(v + 1.4376) / 0.6622 - even) < odd
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def draw(factors: np.ndarray) -> np.ndarray:
     """[images, (shape, scale, orientation, x, y)] -> uint8 [images, 64, 64, 1], 0 or 255."""
     images = np.zeros((len(factors), 64, 64, 1), np.uint8)

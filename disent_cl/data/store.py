@@ -28,11 +28,16 @@ class MappedRows:
         self, path: Path, shape: tuple[int, ...], dtype: type, resident_bytes: int = 0
     ) -> None:
         self.shape = shape
+        self._arguments: tuple[object, ...] = (path, shape, dtype, resident_bytes)
         with path.open("rb") as file:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self._array: np.ndarray = np.ndarray(shape, dtype, self._map)
         self._releases = self._array.nbytes > resident_bytes and hasattr(mmap, "MADV_DONTNEED")
         self._touched = 0
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy or a pickle maps the same file."""
+        return type(self), self._arguments
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -52,6 +57,7 @@ class ImageStore(MappedRows):
     def __init__(self, folder: Path) -> None:
         record = json.loads((folder / "store.json").read_text())
         super().__init__(folder / "pixels.u8", tuple(record["shape"]), np.uint8)
+        self._arguments = (folder,)
         self.folder = folder
         self.digest: str = record["digest"]
         with np.load(folder / "arrays.npz") as arrays:
