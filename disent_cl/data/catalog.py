@@ -7,7 +7,7 @@ from typing import Any
 from disentanglement_lib.data.ground_truth import dummy_data
 
 from disent_cl import console
-from disent_cl.data import celeba, dsprites, official, own
+from disent_cl.data import celeba, decoding, dsprites, official, own
 from disent_cl.data.datasets import names_of_factors
 from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
@@ -38,10 +38,14 @@ def check_name(name: object) -> None:
         raise ConfigError(f"There is no data set called {name!r}. {remedy}")
 
 
-def load_dataset(name: str) -> Any:
-    """A dlib ground-truth data set: a name from LOADERS, or 'path:FOLDER_OR_FILE'."""
+def load_dataset(name: str, fit: str = decoding.DEFAULT_FIT) -> Any:
+    """A dlib ground-truth data set: a name from LOADERS, or 'path:FOLDER_OR_FILE'.
+
+    `fit` makes your own pictures square: 'squash', 'pad' or 'crop'. Published sets ignore it.
+    """
     check_name(name)
-    return LOADERS.get(name, own.load)(name)
+    decoding.check_fit(fit)
+    return LOADERS[name](name) if name in LOADERS else own.load(name, fit)
 
 
 def prepare(name: str, mirror: str | None = None) -> Any:

@@ -9,12 +9,15 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from disent_cl import parallel
-from disent_cl.errors import DataError
+from disent_cl.errors import DataError, require_choice
 
 SIZE = 64
 SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
 SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 BACKDROP = 128  # Under transparent pixels: neither white nor black shapes vanish against it.
+FITS = ("squash", "pad", "crop")  # How a picture that is not square becomes so.
+DEFAULT_FIT = "squash"
+UNRECORDED_FIT = "crop"  # That of a model whose train.gin has no dataset.fit.
 
 
 @contextlib.contextmanager
@@ -33,7 +36,7 @@ def is_grey(path: str) -> bool:
         return image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
 
 
-def decode(path: str, channels: int) -> np.ndarray:
+def decode(path: str, channels: int, fit: str) -> np.ndarray:
     with opened(path) as image:
         upright = ImageOps.exif_transpose(image)
         if upright.mode == "F" or upright.mode.startswith("I"):
@@ -41,17 +44,32 @@ def decode(path: str, channels: int) -> np.ndarray:
             if not 0 <= values.min() <= values.max() <= top:
                 raise DataError(f"{path} has values outside 0 to {top}. Save it with 8 or 16 bits.")
             upright = Image.fromarray(np.round(values / top * 255).astype(np.uint8))
-        return fit(upright, channels)
+        return to_square(upright, channels, fit)
 
 
-def fit(image: Image.Image, channels: int) -> np.ndarray:
-    """Crops the centre square and resizes it."""
+def check_fit(fit: object) -> None:
+    require_choice("dataset.fit", fit, FITS)
+
+
+def to_square(image: Image.Image, channels: int, fit: str = DEFAULT_FIT) -> np.ndarray:
+    """Stretches the picture, lays it on mid grey, or keeps only its central square."""
     if image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, (BACKDROP, BACKDROP, BACKDROP, 255))
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
     image = image.convert("L" if channels == 1 else "RGB")
-    square = ImageOps.fit(image, (SIZE, SIZE), Image.Resampling.LANCZOS)
+    if fit == "crop":
+        square = ImageOps.fit(image, (SIZE, SIZE), Image.Resampling.LANCZOS)
+    elif fit == "squash":
+        square = image.resize((SIZE, SIZE), Image.Resampling.LANCZOS)
+    else:
+        width, height = (max(1, round(SIZE * side / max(image.size))) for side in image.size)
+        square = Image.new(image.mode, (SIZE, SIZE), (BACKDROP,) * channels)
+        corner = (SIZE - width) // 2, (SIZE - height) // 2
+        square.paste(image.resize((width, height), Image.Resampling.LANCZOS), corner)
     return np.asarray(square).reshape(SIZE, SIZE, channels)
+
+
+fit = to_square
 
 
 def decode_all(function: Callable[[Any], np.ndarray], items: Sequence[Any]) -> Iterator[np.ndarray]:
@@ -90,7 +108,9 @@ def channels_last(images: np.ndarray, label: object) -> np.ndarray:
     )
 
 
-def from_array(images: np.ndarray, scale: float, label: object) -> np.ndarray:
+def from_array(
+    images: np.ndarray, scale: float, label: object, fit: str = DEFAULT_FIT
+) -> np.ndarray:
     images = channels_last(images, label)
     if images.dtype != np.uint8 or scale != 255:
         images = np.round(images * np.float32(255 / scale)).astype(np.uint8)
@@ -98,7 +118,9 @@ def from_array(images: np.ndarray, scale: float, label: object) -> np.ndarray:
         return images
     channels = 1 if images.shape[3] <= 2 else 3
     frames = images[..., 0] if images.shape[3] == 1 else images
-    return np.stack(parallel.thread_map(lambda f: fit(Image.fromarray(f), channels), frames))
+    return np.stack(
+        parallel.thread_map(lambda f: to_square(Image.fromarray(f), channels, fit), frames)
+    )
 
 
 def with_channels(images: np.ndarray, channels: int) -> np.ndarray:

@@ -25,16 +25,16 @@ def absolute_name(name: str) -> str:
     return PREFIX + os.path.abspath(os.path.expanduser(name.removeprefix(PREFIX).strip()))
 
 
-def load(name: str) -> ImageData:
+def load(name: str, fit: str) -> ImageData:
     name = absolute_name(name)
     path = Path(name.removeprefix(PREFIX))
     if path.is_dir():
         files = list_images(path)
         factors, paths = _folder_factors(path, files), [os.path.join(path, file) for file in files]
-        store = open_store(name, paths, lambda: folder_images(paths))
+        store = open_store(f"{name} ({fit})", paths, lambda: folder_images(paths, fit))
     else:
         factors = _array_factors(path)
-        store = open_store(name, [path], lambda: array_images(path))
+        store = open_store(f"{name} ({fit})", [path], lambda: array_images(path, fit))
     if factors is None:
         data = ImageData(name, store, str(path))
     else:
@@ -77,9 +77,11 @@ def list_images(folder: Path) -> list[str]:
     return sorted(files)
 
 
-def folder_images(paths: list[str]) -> Contents:
+def folder_images(paths: list[str], fit: str) -> Contents:
     channels = 1 if all(map(decoding.is_grey, paths)) else 3
-    return Contents(len(paths), decoding.decode_all(lambda p: decoding.decode(p, channels), paths))
+    return Contents(
+        len(paths), decoding.decode_all(lambda p: decoding.decode(p, channels, fit), paths)
+    )
 
 
 def _array_file(path: Path) -> arrays.ArrayFile:
@@ -92,7 +94,7 @@ def _array_file(path: Path) -> arrays.ArrayFile:
     return arrays.ArrayFile(path)
 
 
-def array_images(path: Path) -> Contents:
+def array_images(path: Path, fit: str) -> Contents:
     file = _array_file(path)
     key = file.find(*IMAGE_KEYS) or (file.names[0] if len(file.names) == 1 else None)
     if key is None or not file.shape(key)[0]:
@@ -106,7 +108,7 @@ def array_images(path: Path) -> Contents:
             ends = np.array([(c.min(), c.max()) for c in file.chunks(key)], np.float64)
             scale = decoding.full_scale(first.dtype, ends.min(), ends.max(), path)
         for chunk in file.chunks(key):
-            yield decoding.from_array(chunk, scale, path)
+            yield decoding.from_array(chunk, scale, path, fit)
 
     return Contents(file.shape(key)[0], chunks())
 

@@ -21,11 +21,12 @@ def encode_images(model_dir: Path, images: Path, output: Path, overwrite: bool) 
         files = own.list_images(folder)
     elif images.suffix.lower() in decoding.SUFFIXES:
         folder, files = folder.parent, [images.name]
-    if files is None:
-        contents = own.array_images(folder)
-    else:
-        contents = own.folder_images([str(folder / file) for file in files])
     representation = load(model_dir)
+    fit = getattr(representation, "fit", decoding.DEFAULT_FIT)
+    if files is None:
+        contents = own.array_images(folder, fit)
+    else:
+        contents = own.folder_images([str(folder / file) for file in files], fit)
     with console.progress("Encoding", total=contents.count, unit=" images") as bar:
 
         def encode(pixels: np.ndarray) -> np.ndarray:
