@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from disentanglement_lib.data.ground_truth import named_data
 from PIL import Image
 
 import disent_cl
-from disent_cl.data import download, dsprites, official, store
+from disent_cl.data import datasets, download, dsprites, official, store
 from disent_cl.data.drawing import draw
 from disent_cl.data.feed import Feed
 from disent_cl.errors import UserError
@@ -350,3 +351,51 @@ def test_resnet50_on_celeba_goes_through_all_five_metrics(folder, capsys):
         name in printed for name in ("BetaVAE", "FactorVAE", "MIG (pca)", "SAP (pca)", "DCI")
     )
     assert disent_cl.load("out/postprocessed/pca").encode(np.zeros((64, 64, 3))).shape == (40,)
+
+
+def test_dsprites_has_the_attributes_of_dlibs_class():
+    ours, theirs = disent_cl.load_dataset("dsprites_full"), dlib_dsprites.DSprites([1, 2, 3, 4, 5])
+    assert (ours.images.shape, ours.factor_sizes) == ((737280, 64, 64), [1, 3, 6, 40, 32, 32])
+    assert ours.latent_factor_indices == theirs.latent_factor_indices
+    row = np.dot([0, 2, 3, 7, 30, 1], ours.factor_bases)
+    np.testing.assert_array_equal(
+        ours.images[row], draw(np.array([[2, 3, 7, 30, 1]]))[0, ..., 0] & 1
+    )
+
+
+@pytest.mark.parametrize(
+    "index", [3, -1, [5, 2], np.s_[2:9:3], np.s_[..., 0], np.s_[4, 10:20], np.arange(288) > 280]
+)
+def test_images_index_like_an_array_in_the_order_of_the_cells(sprites, index):
+    saved = np.load(sprites[5:])
+    expected = saved["images"][np.lexsort(saved["factors"].T[::-1])] / 255
+    np.testing.assert_allclose(disent_cl.load_dataset(sprites).images[index], expected[index])
+
+
+@pytest.mark.parametrize("name", ["dsprites_full", "color_dsprites", "abstract_dsprites", "own"])
+def test_a_data_set_pickles_small_and_samples_the_same(sprites, name):
+    data = disent_cl.load_dataset(sprites if name == "own" else name)
+    packed = pickle.dumps(data)
+    assert len(packed) < 20_000
+    samples = (d.sample(5, np.random.RandomState(0))[1] for d in (data, pickle.loads(packed)))
+    np.testing.assert_array_equal(*samples)
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+def test_distinct_gives_each_image_once_with_its_factors(sprites, foreign):
+    saved, data = np.load(sprites[5:]), disent_cl.load_dataset(sprites)
+    batches = (datasets.ForeignData(data) if foreign else data).distinct(np.random.RandomState(0))
+    found = [
+        ((255 * image).astype(np.uint8).tobytes(), *row)
+        for batch in batches
+        for image, row in zip(batch.observations, batch.factors, strict=True)
+    ]
+    rows = zip(saved["images"], saved["factors"], strict=True)
+    assert sorted(found) == sorted((image.tobytes(), *row) for image, row in rows)
+
+
+def test_one_label_or_a_continuous_factor_is_no_grid():
+    images, rng = np.zeros((400, 8, 8), np.uint8), np.random.default_rng(0)
+    np.savez("one.npz", images=images, factors=np.arange(400) % 2)
+    np.savez("two.npz", images=images, factors=np.c_[np.arange(400) % 2, rng.random(400)])
+    assert not any(disent_cl.load_dataset(f"path:{n}.npz").is_grid for n in ("one", "two"))

@@ -1,5 +1,6 @@
 """dSprites and its relatives: from the official file where it is present, drawn otherwise."""
 
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from PIL import Image
 from disent_cl import parallel
 from disent_cl.data import arrays, locations
 from disent_cl.data.datasets import GridData
+from disent_cl.data.image_view import ImageView
 from disent_cl.data.store import Contents, ImageStore, open_store
 
 FACTORS = {"shape": 3, "scale": 6, "orientation": 40, "x": 32, "y": 32}
@@ -49,8 +51,23 @@ def _axes(hidden: str = "") -> list[tuple[str | None, int]]:
     return [(None if name == hidden else name, size) for name, size in FACTORS.items()]
 
 
-def plain(name: str) -> GridData:
-    return GridData(name, *open_sprites(), _axes("shape" if name == "dsprites_noshape" else ""))
+def _masks(store: ImageStore, ids: np.ndarray) -> np.ndarray:
+    """The sprites as dlib holds them: [images, 64, 64], 0 or 1."""
+    return store.take(ids)[..., 0] & 1
+
+
+class DSprites(GridData):
+    def __init__(self, name: str) -> None:
+        colour = (None, 1)  # The official file has this factor, with a single value.
+        axes = [colour, *_axes("shape" if name == "dsprites_noshape" else "")]
+        super().__init__(name, *open_sprites(), axes)
+        self.full_factor_sizes = self.factor_sizes
+
+    def as_dlib_holds(self, ids: np.ndarray) -> np.ndarray:
+        return _masks(self.store, ids)
+
+
+plain = DSprites
 
 
 class AbstractDSprites(GridData):
@@ -80,28 +97,15 @@ class AbstractDSprites(GridData):
 
     def _paint(self, ids: np.ndarray, palette: np.ndarray) -> np.ndarray:
         pair, sprite = np.divmod(ids, COUNT)
-        entries = (self.store.take(sprite)[..., 0] & 1) + 2 * pair.astype(np.uint8)[:, None, None]
+        entries = _masks(self.store, sprite) + 2 * pair.astype(np.uint8)[:, None, None]
         return palette.take(entries, axis=0)
-
-
-class _Masks:
-    """The store as dlib's classes index it: [images, 64, 64], 0 or 1."""
-
-    def __init__(self, store: ImageStore) -> None:
-        self.store, self.shape = store, store.shape[:3]
-
-    def __len__(self) -> int:
-        return COUNT
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        rows = np.arange(COUNT)[rows] if isinstance(rows, slice) else rows
-        return self.store.take(rows)[..., 0] & 1
 
 
 def init_dlib_dsprites(self: Any, latent_factor_indices: list[int] | None = None) -> None:
     """Backs dlib's DSprites, and so its colour, noisy and scream variants, with the store."""
     store, self.source = open_sprites()
-    self.images, self.digest, self.num_images = _Masks(store), store.digest, COUNT
+    self.images = ImageView(COUNT, functools.partial(_masks, store))
+    self.digest, self.num_images = store.digest, COUNT
     self.data_shape = [64, 64, 1]
     self.full_factor_sizes = [1, *FACTORS.values()]
     self.factor_sizes = np.array(self.full_factor_sizes)
