@@ -10,9 +10,9 @@ class Finder:
     def find_spec(name: str, path: object = None, target: object = None) -> object:
         if name != "gin.tf" and name.partition(".")[0] != "disentanglement_lib":
             return None
-        from disent_cl.compat import loader
+        from disent_cl.host import hook
 
-        return loader.find_spec(name, path)
+        return hook.find_spec(name, path)
 
 
 sys.meta_path.insert(0, Finder)  # type: ignore[arg-type]

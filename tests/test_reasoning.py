@@ -97,7 +97,7 @@ def test_dlibs_data_set_is_hard_when_asked_and_can_be_drawn(sprites):
 
 @pytest.mark.parametrize("activation", ["relu", "lrelu"])
 def test_wren_has_the_logits_and_gradients_of_dlibs(activation):
-    from disent_cl.host.reasoning import as_reasoner
+    from disent_cl.reasoning.dlib_models import as_reasoner
 
     codes = np.random.default_rng(0).normal(size=(5, 14, 7)).astype(np.float32)
     bindings = [

@@ -17,47 +17,52 @@ import gin
 from disent_cl import console
 from disent_cl.compat import gin_support, patching, views
 from disent_cl.errors import UserError
-from disent_cl.host import commands, overrides
 
 UNSHIPPED = ("evaluation.udr", "methods.semi_supervised", "methods.weak", "validation")
 
 
-def find_spec(name: str, path: Any) -> ModuleSpec | None:
+def find_gin_tf(path: Any) -> ModuleSpec | None:
+    """Its real __init__ crashes on current TensorFlow; the modules beside that work."""
+    spec = PathFinder.find_spec("gin.tf", path)
+    if spec is None:
+        return None
+    gin_support.accept_old_keywords()
+    empty = ModuleSpec("gin.tf", None, is_package=True)
+    empty.submodule_search_locations = spec.submodule_search_locations
+    return empty
+
+
+def find_dlib(name: str, path: Any, overrides: patching.Table) -> ModuleSpec | None:
+    _activate()
     spec = PathFinder.find_spec(name, path)
-    if name == "gin.tf" and spec:
-        # The real __init__ crashes on current TensorFlow; the modules beside it work.
-        gin_support.accept_old_keywords()
-        empty = ModuleSpec(name, None, is_package=True)
-        empty.submodule_search_locations = spec.submodule_search_locations
-        return empty
-    activate()
     if spec is None and name.partition(".")[2] in UNSHIPPED:
         raise UserError(
             f"This needs {name}, which the disentanglement-lib 1.5 wheel does not contain. UDR and "
             "semi- or weakly-supervised training are not available; use dlib's Git repository."
         )
     if spec and isinstance(spec.loader, SourceFileLoader):
-        spec.loader = _DlibLoader(name, spec.loader.path)
+        spec.loader = _DlibLoader(name, spec.loader.path, overrides)
     return spec
 
 
 class _DlibLoader(SourceFileLoader):
+    def __init__(self, name: str, path: str, overrides: patching.Table) -> None:
+        super().__init__(name, path)
+        self.overrides = overrides
+
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": views.dlib_import}
         with gin.unlock_config():
             super().exec_module(module)
-            patching.apply(module, overrides.OVERRIDES)
+            patching.apply(module, self.overrides)
 
 
 @functools.cache
-def activate() -> None:
+def _activate() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     warnings.filterwarnings("ignore", r"`(tf\.layers\.|Model\.state_updates|layer\.updates)")
     gin_support.accept_old_keywords()
     gin_support.find_installed_configs()
-    commands.prepare()
-    if commands.current() == "dlib_evaluate":
-        views.serve_script()
     if sys.modules.get("tensorflow"):
         _adapt_tensorflow()
     sys.meta_path.insert(0, _TensorFlowFinder())

@@ -14,6 +14,8 @@ class Override(NamedTuple):
     eager: bool = False  # Classes and tables cannot wait for their first call.
 
 
+Table = Mapping[str, Mapping[str, Override]]  # By module under disentanglement_lib, then by name.
+
 _stock: dict[str, Any] = {}
 
 
@@ -23,8 +25,7 @@ def stock(name: str) -> Any:
     return _stock[name]
 
 
-def apply(module: ModuleType, table: Mapping[str, Mapping[str, Override]]) -> None:
-    """`table` maps a module's name under disentanglement_lib to its names' replacements."""
+def apply(module: ModuleType, table: Table) -> None:
     short = module.__name__.partition(".")[2]
     for path, override in table.get(short, {}).items():
         holder_name, _, name = path.rpartition(".")

@@ -6,13 +6,12 @@ are private to dlib, so nobody else's NumPy or TensorFlow changes.
 
 import builtins
 import functools
+import gc
 import importlib
 import pkgutil
 import sys
 from types import ModuleType
 from typing import Any
-
-from disent_cl.host import commands
 
 V1 = "tensorflow.compat.v1"
 ESTIMATOR = "disent_cl.compat.estimator"
@@ -35,6 +34,18 @@ REPLACED = {
 }
 LAZY = {"sklearn", "scipy", "pandas", "seaborn", "matplotlib", "PIL"}
 VIEWED = LAZY | {name.partition(".")[0] for name in REPLACED}
+
+_only_stages = False
+
+
+def start_quickly() -> None:
+    """For a process that runs our stages and no script of a user's, before it imports dlib.
+
+    dlib's gin names that need TensorFlow are then registered only when a config has one.
+    """
+    global _only_stages
+    _only_stages = True
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects, and little garbage.
 
 
 class View(ModuleType):
@@ -78,11 +89,10 @@ def dlib_import(
 ) -> Any:
     """dlib's `__import__`."""
     root = name.partition(".")[0]
-    # These two are imported only for their gin names, and would import TensorFlow. A command
-    # loads them when its config has one of those names.
-    if name == "gin.tf.external_configurables" and commands.current():
+    # These two are imported only for their gin names, and would import TensorFlow.
+    if name == "gin.tf.external_configurables" and _only_stages:
         name = "gin.tf"
-    if name == REASONING and fromlist == ("models",) and commands.current():
+    if name == REASONING and fromlist == ("models",) and _only_stages:
         view(f"{name}.models")
         return view(name)
     if level or root not in VIEWED:

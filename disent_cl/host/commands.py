@@ -1,36 +1,44 @@
 """Mends dlib's command scripts from outside, since we ship none of the same name."""
 
-import gc
+import functools
 import glob
 import os
 import sys
 from types import TracebackType
 from typing import Any
 
-from disent_cl.compat import gin_support
+from disent_cl.compat import gin_support, views
 from disent_cl.errors import ConfigError, UserError
 
 
-def current() -> str | None:
-    """The command that this process runs, if it is dlib's or ours."""
+@functools.cache
+def dlib_command() -> str:
+    """The name of the script of dlib's that this process runs, or ''."""
     name = os.path.basename(sys.argv[0]) if sys.argv else ""
-    is_script = name.endswith(".py")
-    return name if name.startswith(("dlib_", "disent_cl")) and not is_script else None
+    return name if name.startswith("dlib_") and not name.endswith(".py") else ""
 
 
-def act_as_command() -> None:
-    """For a process of ours that no script started. It then loads TensorFlow only for work."""
-    sys.argv[0] = "disent_cl"
+def start() -> None:
+    """Makes this process a command: quick to start, with one line for what a user can mend."""
+    views.start_quickly()
+    sys.excepthook = report_error
 
 
-def prepare() -> None:
-    if not current():
+act_as_command = start
+
+
+@functools.cache
+def prepare_dlib_command() -> None:
+    if os.path.basename(sys.argv[0] if sys.argv else "") == "disent_cl":
+        start()
+    if not dlib_command():
         return
     from absl import app
 
-    gc.set_threshold(100_000)  # Importing and tracing make millions of objects, and little garbage.
-    sys.excepthook = report_error
+    start()
     app.call_after_init(_after_flags)
+    if dlib_command() == "dlib_evaluate":
+        views.serve_script()
 
 
 def report_error(
@@ -50,9 +58,7 @@ def report_error(
 def _flag(name: str) -> Any:
     from absl import flags
 
-    known = (
-        (current() or "").startswith("dlib_") and flags.FLAGS.is_parsed() and name in flags.FLAGS
-    )
+    known = dlib_command() and flags.FLAGS.is_parsed() and name in flags.FLAGS
     return flags.FLAGS[name].value if known else None
 
 
@@ -63,7 +69,7 @@ def _after_flags() -> None:
         logging.set_verbosity(logging.ERROR)
     if _flag("gin_file_name") and not _flag("gin_model_dir"):
         raise ConfigError("--gin_file_name needs --gin_model_dir. Add it, or use --gin_config.")
-    if current() == "dlib_reproduce":
+    if dlib_command() == "dlib_reproduce":
         from disent_cl.study import reproduce
 
         names = ("study", "model_num", "output_directory", "model_dir", "only_print", "overwrite")
@@ -88,5 +94,5 @@ def dropped_bindings() -> list[str]:
 
 def runs_many_stages() -> bool:
     """Such a command keeps the stages that it finished before it was stopped."""
-    many = (current() or "").startswith("dlib_reproduce") or _flag("gin_evaluation_config_glob")
+    many = dlib_command().startswith("dlib_reproduce") or _flag("gin_evaluation_config_glob")
     return bool(many) and not _flag("overwrite")

@@ -58,15 +58,15 @@ OVERRIDES: dict[str, dict[str, Override]] = {
         "reason": Override("stages.reason:reason", f"fault: stepN is one iteration late; {STAGE}"),
     },
     "evaluation.abstract_reasoning.pgm_data": {
-        "get_pgm_dataset": Override("host.reasoning:get_pgm_dataset", "takes only three data sets"),
+        "get_pgm_dataset": Override("host.puzzles:get_pgm_dataset", "takes only three data sets"),
         "PGMDataset.sample": Override(
-            "host.reasoning:sample_instance", "fault: hard is easy; answers repeat"
+            "host.puzzles:sample_instance", "fault: hard is easy; answers repeat"
         ),
         "Quantizer._sample_factor": Override(
-            "host.reasoning:sample_quantized_factor", "fault: raises"
+            "host.puzzles:sample_quantized_factor", "fault: raises"
         ),
         "question_mark": Override(
-            "host.reasoning:question_mark", "fault: its picture is not shipped"
+            "host.puzzles:question_mark", "fault: its picture is not shipped"
         ),
     },
     "utils.aggregate_results": {

@@ -1,7 +1,9 @@
 """A stored model or representation as a function from images to codes."""
 
+import ast
 import contextlib
 import hashlib
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,13 @@ class Representation:
         self.is_random = module.is_random(signature)
         dimensions = module.signatures[signature].inputs["images"].tensor_shape.dim
         self.image_shape = tuple(dimension.size for dimension in dimensions[1:])
+        trained, postprocessed = _settings(folder, "train"), _settings(folder, "postprocess")
+        self.fit: str = ast.literal_eval(trained.get("dataset.fit", "'crop'"))
+        method = postprocessed.get("postprocess.postprocess_fn", "@mean_representation")
+        is_vae = "reconstruction_loss.loss_fn" in trained
+        self.unit_prior = is_vae and method.endswith(
+            ("mean_representation", "sampled_representation")
+        )
 
     def encode(self, images: Any) -> np.ndarray:
         """Codes [images, codes] for grey or colour images of any size, in 0..1 or 0..255."""
@@ -93,6 +102,11 @@ class Representation:
             digest.update(file.read_bytes())
         with code_tables.looked_up(data, self, digest.hexdigest()[:16]) as pair:
             yield pair
+
+
+def _settings(folder: Path, stage: str) -> dict[str, str]:
+    file = folder / f"results/json/{stage}_config.json"
+    return json.loads(file.read_bytes()) if file.exists() else {}
 
 
 def load(folder: Any) -> Representation:
