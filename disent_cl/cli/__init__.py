@@ -27,6 +27,6 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    sys.excepthook = commands.report_error
+    commands.start()
     flags = parser().parse_args(arguments)
     flags.function(flags)

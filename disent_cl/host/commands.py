@@ -24,13 +24,8 @@ def start() -> None:
     sys.excepthook = report_error
 
 
-act_as_command = start
-
-
 @functools.cache
 def prepare_dlib_command() -> None:
-    if os.path.basename(sys.argv[0] if sys.argv else "") == "disent_cl":
-        start()
     if not dlib_command():
         return
     from absl import app

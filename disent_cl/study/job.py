@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from disent_cl.compat import views
 from disent_cl.errors import UserError
-from disent_cl.host import commands
 from disent_cl.stages.output import FORMAT_VERSION, write_json
 
 FAILURES = "failures.json"
@@ -101,7 +101,7 @@ def main() -> None:
     """A failed step is recorded. The steps that do not need it still run."""
     request = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_worker, daemon=True).start()
-    commands.act_as_command()
+    views.start_quickly()
     from disent_cl.study import pipeline
 
     root, failures = Path(request["root"]), {}
