@@ -5,7 +5,6 @@ dlib_postprocess, dlib_evaluate, dlib_reason, ...) work beside these.
 """
 
 import argparse
-import sys
 from collections.abc import Sequence
 
 from disent_cl.cli import data, encode, report, run, score, sweep
