@@ -10,8 +10,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def core_ids() -> frozenset[int]:
+    """The cores that this process may run on. macOS has no such limit."""
+    if hasattr(os, "sched_getaffinity"):
+        return frozenset(os.sched_getaffinity(0))
+    return frozenset(range(os.cpu_count() or 1))
+
+
 def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(core_ids())
 
 
 def num_cores() -> int:

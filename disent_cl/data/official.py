@@ -92,7 +92,7 @@ def read_car(path: Path) -> np.ndarray:
         views = scipy.io.loadmat(path)["im"].transpose(4, 3, 0, 1, 2).reshape(96, 128, 128, 3)
     except (OSError, KeyError, ValueError, zlib.error, scipy.io.matlab.MatReadError) as error:
         raise arrays.unreadable(path, error) from error
-    return np.stack([decoding.fit(Image.fromarray(view), 3) for view in views])
+    return np.stack([decoding.to_square(Image.fromarray(view), 3) for view in views])
 
 
 class SmallNORB(GridData):

@@ -1,23 +1,21 @@
-"""Runs a sweep's points on Dask."""
+"""Runs a sweep's points: as processes on this machine, or on a Dask cluster."""
 
 import collections
 import contextlib
 import json
-import logging
-import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import distributed
-
 from disent_cl import console, parallel
-from disent_cl.errors import ConfigError, UserError
-from disent_cl.study import job
+from disent_cl.study import job, shares
 from disent_cl.study.sweeps import Point
 
 BYTES_PER_WORKER = 4 * 2**30
-LOOPBACK = "127.0.0.1"
+
+# Takes all the jobs, and yields each when it has ended.
+Executor = Callable[[Sequence[job.Job]], Generator[job.Job, None, None]]
 
 
 @dataclass
@@ -25,6 +23,16 @@ class Outcome:
     total: int
     failed: dict[Path, dict[str, str]] = field(default_factory=dict)
     collapsed: list[Path] = field(default_factory=list)
+
+    def add(self, root: Path) -> None:
+        """Reads what a run that has ended left in its folder."""
+        if failures := job.read_failures(root):
+            self.failed[root] = failures
+        trained = root / "model/results/json/train_results.json"
+        # A damaged file is that run's failure, and must not end the sweep.
+        with contextlib.suppress(OSError, ValueError):
+            if json.loads(trained.read_text()).get("collapsed"):
+                self.collapsed.append(root)
 
     def summary(self) -> str:
         lines = [f"{self.total - len(self.failed)} of {self.total} runs finished."]
@@ -37,94 +45,50 @@ class Outcome:
 
 
 def default_workers() -> int:
-    by_memory = distributed.system.MEMORY_LIMIT // BYTES_PER_WORKER
-    return len(job.visible_gpus()) or max(1, min(parallel.allowed_cores(), by_memory))
+    from distributed.system import MEMORY_LIMIT  # It knows the limits of containers.
+
+    by_memory = MEMORY_LIMIT // BYTES_PER_WORKER
+    return len(shares.visible_gpus()) or max(1, min(parallel.allowed_cores(), by_memory))
 
 
-@contextlib.contextmanager
-def _client(scheduler: str | None, workers: int) -> Iterator[distributed.Client]:
-    logging.getLogger("distributed").setLevel(logging.ERROR)
-    with contextlib.ExitStack() as stack:
-        address = scheduler
-        if scheduler is None:
-            # The workers only wait for their subprocesses, so they can live in this one.
-            local = distributed.LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                processes=False,
-                protocol="tcp://",
-                host=LOOPBACK,
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"},
-                worker_dashboard_address=f"{LOOPBACK}:0",
-                memory_limit=0,
-                silence_logs=logging.ERROR,
-            )
-            address = stack.enter_context(local)
-        try:
-            client = distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"No Dask scheduler answers at {scheduler}. Check the address, or leave out "
-                "--scheduler to run on this machine."
-            ) from error
-        yield stack.enter_context(client)
-
-
-def _shares(client: distributed.Client) -> dict[str, job.Share]:
-    """Fixed at the start, so that a run has the same threads before and after a worker's death."""
-    by_host: dict[str, list[str]] = collections.defaultdict(list)
-    for worker in client.scheduler_info(n_workers=-1)["workers"].values():
-        by_host[worker["host"]] += [str(worker["name"])] * worker["nthreads"]
-    return {
-        name: (sorted(names).index(name), len(names))
-        for names in by_host.values()
-        for name in names
-    }
+def run_here(jobs: Sequence[job.Job], workers: int | None = None) -> Generator[job.Job, None, None]:
+    """With no socket and no heartbeat, no one else can give orders, and a pause is safe."""
+    workers = min(len(jobs), workers or default_workers())
+    console.say(f"Workers: {workers}")
+    cores, gpus = parallel.allowed_cores() // workers, shares.visible_gpus()
+    waiting = collections.deque(jobs)
+    running: dict[int, job.Process] = {}
+    try:
+        while waiting or running:
+            for place in range(workers):
+                if place in running and running[place].has_ended():
+                    running[place].stop()
+                    yield running.pop(place).job
+                if place not in running and waiting:
+                    environment = shares.environment(cores, gpus, place)
+                    running[place] = job.Process(waiting.popleft(), environment)
+            time.sleep(job.POLL_SECONDS)
+    finally:
+        for process in running.values():
+            process.stop()
 
 
 def run_points(
-    points: Sequence[Point],
-    folder: Path,
-    scheduler: str | None,
-    workers: int | None,
-    overwrite: bool,
+    points: Sequence[Point], folder: Path, overwrite: bool, execute: Executor = run_here
 ) -> Outcome:
-    if workers is not None and (workers < 1 or scheduler):
-        raise ConfigError(
-            "--workers takes a positive number, and only without --scheduler. Correct it."
-        )
     folder.mkdir(parents=True, exist_ok=True)
-    outcome = Outcome(len(points))
-    with _client(scheduler, min(len(points), workers or default_workers())) as client:
-        shares, roots = _shares(client), {}
-        console.say(
-            f"{len(points)} runs on {len(shares)} workers; each has its log in {folder}/*/log.txt"
-        )
-        for number, point in enumerate(points):
-            request = {"files": point.files, "bindings": point.bindings, "overwrite": overwrite}
-            request |= {
-                "root": str(folder.resolve() / point.name),
-                "cwd": os.getcwd(),
-                "remote": bool(scheduler),
-            }
-            roots[client.submit(job.launch, request, shares, pure=False, priority=-number)] = (
-                folder / point.name
+    jobs = []
+    for point in points:
+        request = {"files": point.files, "bindings": point.bindings}
+        jobs.append(job.Job(request, folder.resolve() / point.name, Path.cwd(), overwrite))
+    console.say(f"{len(jobs)} runs; each has its log in {folder}/*/log.txt")
+    outcome = Outcome(len(jobs))
+    bar = console.progress("Sweep", total=len(jobs), unit=" runs", delay=0, smoothing=0)
+    with bar, contextlib.closing(execute(jobs)) as ended:
+        for each in ended:
+            outcome.add(folder / each.root.name)
+            bar.set_postfix(
+                failed=len(outcome.failed), collapsed=len(outcome.collapsed), refresh=False
             )
-        with console.progress(
-            "Sweep", total=len(points), unit=" runs", delay=0, smoothing=0
-        ) as bar:
-            for future in distributed.as_completed(roots, loop=client.loop):
-                root = roots[future]
-                if future.status != "finished":
-                    job.record_failures(root, {"worker": f"Dask gave up: {future.exception()!r}"})
-                if failures := job.read_failures(root):
-                    outcome.failed[root] = failures
-                trained = root / "model/results/json/train_results.json"
-                if trained.exists() and json.loads(trained.read_text()).get("collapsed"):
-                    outcome.collapsed.append(root)
-                bar.set_postfix(
-                    failed=len(outcome.failed), collapsed=len(outcome.collapsed), refresh=False
-                )
-                bar.update()
+            bar.update()
     return outcome

@@ -1,16 +1,18 @@
 """One run of a sweep, in a process of its own: no gin state, memory or crash is shared.
 
-The worker sends a request on standard input and keeps it open. When the worker dies, the pipe
+The parent sends the job on standard input and keeps that open. When the parent dies, the pipe
 closes, and this process stops too, so that the run can resume elsewhere.
 """
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,64 +21,59 @@ from disent_cl.errors import UserError
 from disent_cl.stages.output import FORMAT_VERSION, write_json
 
 FAILURES = "failures.json"
-Share = tuple[int, int]  # This worker's place among the workers on its machine, and their number.
+POLL_SECONDS = 0.1
 
 
-def visible_gpus() -> list[str]:
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is not None:
-        return [gpu for gpu in listed.split(",") if gpu not in ("", "-1")]
-    return [str(index) for index, _ in enumerate(Path("/proc/driver/nvidia/gpus").glob("*"))]
+@dataclass(frozen=True)
+class Job:
+    request: dict[str, Any]  # What to run; it travels as JSON.
+    root: Path
+    cwd: Path
+    overwrite: bool
 
 
-def environment(share: Share, cores: int, gpus: Sequence[str]) -> dict[str, str]:
-    place, workers = share
-    threads = str(max(1, cores // workers))
-    names = (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "TF_NUM_INTRAOP_THREADS",
-        "TF_NUM_INTEROP_THREADS",
-    )
-    settings = dict.fromkeys(names, threads)
-    if gpus:
-        settings |= {
-            "CUDA_VISIBLE_DEVICES": gpus[place % len(gpus)],
-            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        }
-    return settings
+class Process:
+    """A job that has been started. Leaving the context stops it if it has not ended."""
 
+    def __init__(self, job: Job, environment: dict[str, str]) -> None:
+        self.job = job
+        job.root.mkdir(parents=True, exist_ok=True)
+        with (job.root / "log.txt").open("a") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=job.cwd,
+                env=os.environ | environment,
+            )
+        message = json.dumps([job.request, str(job.root), job.overwrite]) + "\n"
+        assert self._process.stdin
+        with (
+            contextlib.suppress(BrokenPipeError),  # It died at once, which `has_ended` records.
+            open(self._process.stdin.fileno(), "w", closefd=False) as pipe,
+        ):
+            pipe.write(message)
 
-def launch(request: dict[str, Any], shares: dict[str, Share]) -> None:
-    """The Dask task."""
-    import distributed
+    def has_ended(self) -> bool:
+        """Records a crash, which the process could not do itself."""
+        status = self._process.poll()
+        if status:
+            killed = status == -signal.SIGKILL
+            cause = "was killed, perhaps for memory" if killed else f"ended with status {status}"
+            record_failures(self.job.root, {"process": f"The run {cause}."})
+        return status is not None
 
-    from disent_cl import parallel
+    def stop(self) -> None:
+        with self._process:
+            self._process.kill()
 
-    share = shares.get(str(distributed.get_worker().name), (0, 1))
-    # Dask sets OMP_NUM_THREADS=1 in its workers, which says nothing about the machine.
-    cores = parallel.allowed_cores()
-    if request["remote"] and cores < (os.cpu_count() or 1):
-        share = (0, 1)  # A batch system has given this worker cores of its own.
-    root = Path(request["root"])
-    root.mkdir(parents=True, exist_ok=True)
-    with (root / "log.txt").open("a") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            cwd=request["cwd"],
-            env=os.environ | environment(share, cores, visible_gpus()),
-        )
-    assert process.stdin
-    with process.stdin as pipe:
-        pipe.write(json.dumps(request).encode() + b"\n")
-        pipe.flush()
-        status = process.wait()
-    if status:
-        cause = "was killed, perhaps for memory" if status == -9 else f"ended with status {status}"
-        record_failures(root, {"process": f"The run {cause}."})
+    def __enter__(self) -> "Process":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
 
 def record_failures(root: Path, failures: dict[str, str]) -> None:
@@ -92,19 +89,19 @@ def read_failures(root: Path) -> dict[str, str]:
     )
 
 
-def _exit_with_worker() -> None:
+def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(1)
 
 
 def main() -> None:
     """A failed step is recorded. The steps that do not need it still run."""
-    request = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    request, folder, overwrite = json.loads(sys.stdin.readline())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     views.start_quickly()
     from disent_cl.study import pipeline
 
-    root, failures = Path(request["root"]), {}
+    root, failures = Path(folder), {}
     unfinished: set[str | None] = set()
     for step in pipeline.plan(request["files"], request["bindings"]):
         if step.source in unfinished:
@@ -112,7 +109,7 @@ def main() -> None:
             continue
         print(f"[{step.folder}]", flush=True)
         try:
-            step.run(root, request["overwrite"])
+            step.run(root, overwrite)
         except Exception as error:
             traceback.print_exc()
             unfinished.add(step.folder)
