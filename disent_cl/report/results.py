@@ -14,8 +14,8 @@ from disent_cl.errors import UserError
 from disent_cl.metrics import headlines
 from disent_cl.report import papers
 from disent_cl.stages.config import canonical
+from disent_cl.stages.failures import FAILURES, read_failures
 from disent_cl.stages.output import FORMAT_VERSION
-from disent_cl.study import job
 
 STAGES = ("abstract_reasoning", "evaluation", "postprocess", "train")
 FAMILIES = {"byol": "BYOL", "simsiam": "SimSiam"}
@@ -87,7 +87,7 @@ def _word(value: Any) -> str:
 
 def _result_files(root: Path, problems: list[str]) -> Iterator[tuple[Path, str, str]]:
     for parent, children, files in os.walk(root):
-        for step, cause in job.read_failures(Path(parent)).items() if job.FAILURES in files else ():
+        for step, cause in read_failures(Path(parent)).items() if FAILURES in files else ():
             problems.append(f"{os.path.relpath(parent, root)} ({step}) failed: {cause}")
         problems += [
             f"{os.path.relpath(f'{parent}/{c}', root)} is unfinished."

@@ -181,3 +181,16 @@ def listing(points: Sequence[Point], root: Path | None) -> str:
         )
         rows.append([str(number), point.name, f"{done}/{len(point.steps)}", point.describe()])
     return f"{headlines.text_table(rows)}\n{len(points)} runs; every config is valid."
+
+
+def requests(points: Sequence[Point], folder: Path, overwrite: bool) -> list[dict[str, Any]]:
+    """For `runner.run_request`: one for each run folder, which is its 'root'."""
+    return [
+        {
+            "root": str(folder.resolve() / point.name),
+            "files": point.files,
+            "bindings": point.bindings,
+            "overwrite": overwrite,
+        }
+        for point in points
+    ]
