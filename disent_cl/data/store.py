@@ -1,5 +1,6 @@
 """The image store: uint8 pixels on disk, built once and memory-mapped."""
 
+import contextlib
 import errno
 import hashlib
 import json
@@ -14,8 +15,7 @@ import numpy as np
 from filelock import FileLock
 
 from disent_cl import console
-from disent_cl.data.locations import cache_folder
-from disent_cl.errors import DataError
+from disent_cl.data import locations
 
 FORMAT_VERSION = 1
 ROWS_BEFORE_RELEASE = 1024
@@ -57,6 +57,8 @@ class ImageStore(MappedRows):
     def __init__(self, folder: Path) -> None:
         record = json.loads((folder / "store.json").read_text())
         super().__init__(folder / "pixels.u8", tuple(record["shape"]), np.uint8)
+        if self._array.nbytes != len(self._map):
+            raise ValueError(f"The pixels in {folder} do not have the recorded shape.")
         self._arguments = (folder,)
         self.folder = folder
         self.digest: str = record["digest"]
@@ -76,33 +78,35 @@ class Contents:
 def open_store(
     name: str, sources: Iterable[Path | str], read: Callable[[], Contents]
 ) -> ImageStore:
-    """Opens the store called `name`, after building it if it is missing or a source changed."""
+    """Opens the store called `name`, after building it if it is missing, damaged or stale."""
     signature = hashlib.sha256(str(FORMAT_VERSION).encode())
     for source in sources:
         info = os.stat(source)
         signature.update(
             repr((str(source), info.st_size, info.st_mtime_ns, info.st_ctime_ns)).encode()
         )
-    home = cache_folder() / "images" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+    cache = locations.cache_folder()
+    home = cache / "images" / hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
     folder = home / signature.hexdigest()[:16]
-    if folder.exists():
-        return ImageStore(folder)
-    try:
+    if (store := _open_if_sound(folder)) is not None:
+        return store
+    with locations.storing(f"the images of {name}", cache, locations.CACHE_VARIABLE):
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "lock"):
-            if not folder.exists():
-                for outdated in filter(Path.is_dir, home.iterdir()):
-                    shutil.rmtree(outdated)
-                _build(name, read(), folder)
+            if (store := _open_if_sound(folder)) is not None:  # Another process has built it.
+                return store
+            if folder.exists():
+                console.say(f"The stored images of {name} are damaged; preparing them again.")
+            for outdated in filter(Path.is_dir, home.iterdir()):
+                shutil.rmtree(outdated)
+            _build(name, read(), folder)
             return ImageStore(folder)
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        if not full and not str(error.filename).startswith(str(cache_folder())):
-            raise
-        raise DataError(
-            f"Cannot store the images of {name} in {cache_folder()}: {error.strerror}. "
-            "Set DISENT_CL_CACHE to a writable folder with room."
-        ) from error
+
+
+def _open_if_sound(folder: Path) -> ImageStore | None:
+    with contextlib.suppress(Exception):  # Damaged JSON and archives raise nearly anything.
+        return ImageStore(folder)
+    return None
 
 
 def _build(name: str, contents: Contents, folder: Path) -> None:
