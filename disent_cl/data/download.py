@@ -1,10 +1,8 @@
 """Fetches the published files, with the addresses and checksums that tensorflow-datasets keeps."""
 
 import hashlib
-import logging
 import shutil
 import tarfile
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +10,8 @@ from typing import Any
 from filelock import FileLock
 
 from disent_cl import console
-from disent_cl.data import arrays, locations
-from disent_cl.errors import DataError
+from disent_cl.data import arrays, locations, transfer
+from disent_cl.errors import ConfigError, DataError
 
 # Our name -> the tensorflow-datasets name, and the folder that the files go in.
 FROM_TFDS = {
@@ -33,7 +31,8 @@ class Source:
     sha256: str | None = None
 
 
-# The addresses that dlib's own download script uses. No checksums are published for these.
+MPI3D_FOLDER = "https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main"
+# The addresses that dlib's download script and MPI3D's authors give, with no checksums.
 ELSEWHERE = {
     "cars3d": Source(
         "http://www.scottreed.info/files/nips2015-analogy-data.tar.gz",
@@ -42,11 +41,10 @@ ELSEWHERE = {
     "scream_dsprites": Source(
         "https://upload.wikimedia.org/wikipedia/commons/f/f4/The_Scream.jpg", "scream/scream.jpg"
     ),
-    "mpi3d_toy": Source(
-        "https://storage.googleapis.com/disentanglement_dataset/data_npz/"
-        "sim_toy_64x_ordered_without_heldout_factors.npz",
-        "mpi3d_toy/mpi3d_toy.npz",
-    ),
+    **{
+        name: Source(f"{MPI3D_FOLDER}/{name}.npz", f"{name}/{name}.npz")
+        for name in ("mpi3d_toy", "mpi3d_realistic", "mpi3d_real")
+    },
 }
 
 
@@ -71,50 +69,48 @@ def sources(name: str) -> list[Source]:
 
 def fetch(name: str, mirror: str | None = None) -> None:
     """Gets a data set's missing files. A mirror serves them under their bare names."""
-    wanted = sources(name)
-    folder = locations.data_folders()[0]
+    wanted, folder = sources(name), locations.data_folders()[0]
     if not wanted:
-        raise DataError(
-            f"{name} has no known address. Get it from its authors and save it as "
-            f"{folder / name / name}.npz."
+        raise DataError(f"{name} has no known address. Put its files in {folder}.")
+    if mirror and not mirror.startswith(("http://", "https://")):
+        raise ConfigError(
+            f"--mirror {mirror} is no web address. Start it with http:// or https://."
         )
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".download.lock"):
-        for source in wanted:
-            target = folder / source.file
-            if not (target.exists() or target.with_suffix("").is_file()):
-                url = f"{mirror.rstrip('/')}/{target.name}" if mirror else source.url
-                _download(
-                    source, url, target, [s for s in wanted if not (folder / s.file).exists()]
-                )
+    with locations.storing(name, folder, locations.DATA_VARIABLE):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".download.lock"):
+            missing = [source for source in wanted if not _is_there(folder / source.file)]
+            for index, source in enumerate(missing):
+                url = f"{mirror.rstrip('/')}/{Path(source.file).name}" if mirror else source.url
+                try:
+                    _download(source, url, folder)
+                except transfer.TransferError as error:
+                    steps = "; ".join(f"{s.url} as {folder / s.file}" for s in missing[index:])
+                    raise DataError(
+                        f"{url} {error}. Try again, or save {steps}, and run this again."
+                    ) from error
             if name == "cars3d" and not (folder / "cars").exists():
-                _unpack_cars(target, folder / "cars")
+                _unpack_cars(folder / wanted[0].file, folder / "cars")
 
 
-def _download(source: Source, url: str, target: Path, missing: list[Source]) -> None:
-    tfds = offline_tfds()
-    from tensorflow_datasets.core.download.downloader import get_downloader
+def _is_there(file: Path) -> bool:
+    """As it is published, or unpacked."""
+    return file.exists() or file.with_suffix("").is_file()
 
+
+def _download(source: Source, url: str, folder: Path) -> None:
     console.say(f"Fetching {url}")
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
-    folder = locations.data_folders()[0]
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".download") as scratch:
-        # The downloader, not the manager: that one hides a file whose checksum is wrong, and
-        # only the file can tell a web page from a cut-off transfer.
-        downloader = get_downloader()
-        try:
-            with downloader.tqdm():
-                file = Path(downloader.download(url, tfds.core.Path(scratch)).get().path)
-            problem = _problem(file, source)
-        except (OSError, tfds.download.DownloadError) as error:
-            cut = "IncompleteRead" in str(error)
-            code = str(error).partition("HTTP code: ")[2].rstrip(".")
-            problem = "was cut off" if cut else f"answered {code}" if code else "cannot be reached"
-        if problem:
-            steps = "; ".join(f"{s.url} as {folder / s.file}" for s in missing)
-            raise DataError(f"{url} {problem}. Try again, or save {steps}, and run this again.")
+    target = folder / source.file
+    # Named for the address, so that a part is never joined to another server's file.
+    work = folder / f".download-{hashlib.sha256(url.encode()).hexdigest()[:16]}"
+    transfer.get(url, work / target.name)
+    try:
+        if problem := _problem(work / target.name, source):
+            raise transfer.TransferError(problem)
         target.parent.mkdir(exist_ok=True)
-        file.rename(target)
+        shutil.move(work / target.name, target)
+    finally:
+        shutil.rmtree(work)
 
 
 def _problem(file: Path, source: Source) -> str | None:
@@ -130,17 +126,17 @@ def _problem(file: Path, source: Source) -> str | None:
 
 
 def _unpack_cars(archive_path: Path, target: Path) -> None:
-    work = Path(tempfile.mkdtemp(dir=target.parent, prefix=".download"))
+    work = target.with_name(".download-cars")
+    work.mkdir(exist_ok=True)
     try:
-        (work / "cars").mkdir()
         with tarfile.open(archive_path, "r|gz") as archive:
             for member in archive:
                 path = Path(member.name)
                 is_car = member.isfile() and path.parent.name == "cars" and path.suffix == ".mat"
                 if is_car and (stream := archive.extractfile(member)):
-                    (work / "cars" / path.name).write_bytes(stream.read())
-        (work / "cars").rename(target)
+                    (work / path.name).write_bytes(stream.read())
+        work.rename(target)
     except (tarfile.TarError, EOFError) as error:
         raise arrays.unreadable(archive_path, error) from error
     finally:
-        shutil.rmtree(work)
+        shutil.rmtree(work, ignore_errors=True)

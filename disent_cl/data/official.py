@@ -63,6 +63,14 @@ class MPI3D(GridData):
         kinds = 6 if count == 36 * math.prod(size for _, size in self.REST) else 4
         axes: Axes = [("colour", kinds), ("shape", kinds), *self.REST]
         super().__init__(mode, _whole_grid(path, axes), path.name, axes)
+        if kinds == 6 and mode != "mpi3d_real":
+            self.notes.append(
+                "This release has 6 colours and 6 shapes. dlib's had 4 of each, so scores "
+                "published for that one do not compare."
+            )
+
+    def as_dlib_holds(self, ids: np.ndarray) -> np.ndarray:
+        return self.pixels(ids)
 
 
 class Cars3D(GridData):
@@ -115,6 +123,9 @@ class SmallNORB(GridData):
                 "Move the folder away and run `disent_cl data smallnorb`."
             )
         super().__init__(name, store, "official files", self.AXES, np.argsort(cells))
+
+    def as_dlib_holds(self, ids: np.ndarray) -> np.ndarray:
+        return self.observations(ids)[..., 0]
 
 
 def read_norb(files: list[Path]) -> Contents:
