@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from disent_cl import console
+from disent_cl import console, locks
 from disent_cl.data import arrays, locations, transfer
 from disent_cl.errors import ConfigError, DataError
 
@@ -76,21 +74,22 @@ def fetch(name: str, mirror: str | None = None) -> None:
         raise ConfigError(
             f"--mirror {mirror} is no web address. Start it with http:// or https://."
         )
-    with locations.storing(name, folder, locations.DATA_VARIABLE):
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".download.lock"):
-            missing = [source for source in wanted if not _is_there(folder / source.file)]
-            for index, source in enumerate(missing):
-                url = f"{mirror.rstrip('/')}/{Path(source.file).name}" if mirror else source.url
-                try:
-                    _download(source, url, folder)
-                except transfer.TransferError as error:
-                    steps = "; ".join(f"{s.url} as {folder / s.file}" for s in missing[index:])
-                    raise DataError(
-                        f"{url} {error}. Try again, or save {steps}, and run this again."
-                    ) from error
-            if name == "cars3d" and not (folder / "cars").exists():
-                _unpack_cars(folder / wanted[0].file, folder / "cars")
+    with (
+        locations.storing(name, folder, locations.DATA_VARIABLE),
+        locks.held(folder / ".download.lock", folder),
+    ):
+        missing = [source for source in wanted if not _is_there(folder / source.file)]
+        for index, source in enumerate(missing):
+            url = f"{mirror.rstrip('/')}/{Path(source.file).name}" if mirror else source.url
+            try:
+                _download(source, url, folder)
+            except transfer.TransferError as error:
+                steps = "; ".join(f"{s.url} as {folder / s.file}" for s in missing[index:])
+                raise DataError(
+                    f"{url} {error}. Try again, or save {steps}, and run this again."
+                ) from error
+        if name == "cars3d" and not (folder / "cars").exists():
+            _unpack_cars(folder / wanted[0].file, folder / "cars")
 
 
 def _is_there(file: Path) -> bool:

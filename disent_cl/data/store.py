@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
-from disent_cl import console
+from disent_cl import console, locks
 from disent_cl.data import locations
 
 FORMAT_VERSION = 1
@@ -90,17 +89,18 @@ def open_store(
     folder = home / signature.hexdigest()[:16]
     if (store := _open_if_sound(folder)) is not None:
         return store
-    with locations.storing(f"the images of {name}", cache, locations.CACHE_VARIABLE):
-        home.mkdir(parents=True, exist_ok=True)
-        with FileLock(home / "lock"):
-            if (store := _open_if_sound(folder)) is not None:  # Another process has built it.
-                return store
-            if folder.exists():
-                console.say(f"The stored images of {name} are damaged; preparing them again.")
-            for outdated in filter(Path.is_dir, home.iterdir()):
-                shutil.rmtree(outdated)
-            _build(name, read(), folder)
-            return ImageStore(folder)
+    with (
+        locations.storing(f"the images of {name}", cache, locations.CACHE_VARIABLE),
+        locks.held(home / "lock", f"the images of {name}"),
+    ):
+        if (store := _open_if_sound(folder)) is not None:  # Another process has built it.
+            return store
+        if folder.exists():
+            console.say(f"The stored images of {name} are damaged; preparing them again.")
+        for outdated in filter(Path.is_dir, home.iterdir()):
+            shutil.rmtree(outdated)
+        _build(name, read(), folder)
+        return ImageStore(folder)
 
 
 def _open_if_sound(folder: Path) -> ImageStore | None:
