@@ -20,7 +20,6 @@ from disent_cl import cli
 from disent_cl.errors import UserError
 from disent_cl.study import job, remote, shares
 
-ROOT = Path(__file__).parents[1]
 LOOPBACK = {
     "host": "127.0.0.1",
     "threads_per_worker": 1,
