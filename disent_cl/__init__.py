@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from disent_cl.data.catalog import load_dataset
     from disent_cl.metrics.scoring import score
-    from disent_cl.represent.representation import load
+    from disent_cl.stages.loading import load
 
 __all__ = ["load", "load_dataset", "score"]
 
@@ -17,7 +17,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 _HOMES = {
-    "load": "represent.representation",
+    "load": "stages.loading",
     "load_dataset": "data.catalog",
     "score": "metrics.scoring",
 }

@@ -17,10 +17,12 @@ V1 = "tensorflow.compat.v1"
 ESTIMATOR = "disent_cl.compat.estimator"
 REASONING = "disentanglement_lib.evaluation.abstract_reasoning"
 RELICS = "disent_cl.compat.relics"
+FILE_FUNCTIONS = ("GFile", "IsDirectory", "ListDirectory", "MakeDirs")
 
 # The name that dlib uses -> what it gets.
 REPLACED = {
     f"{V1}.estimator": ESTIMATOR,
+    **{f"{V1}.gfile.{name}": f"disent_cl.compat.files:{name}" for name in FILE_FUNCTIONS},
     f"{V1}.keras": "tf_keras.api._v1.keras",
     f"{V1}.layers": "tf_keras.api._v1.keras.__internal__.legacy.layers",
     "tensorflow.contrib.tpu": ESTIMATOR,

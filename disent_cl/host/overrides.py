@@ -8,15 +8,20 @@ STORE = "reads the memory-mapped store"
 
 OVERRIDES: dict[str, dict[str, Override]] = {
     "methods.unsupervised.train": {
-        "train_with_gin": Override("stages.train:train_with_gin", STAGE),
+        "train_with_gin": Override("host.entries:train_with_gin", STAGE),
         "train": Override("stages.train:train", STAGE),
     },
     "postprocessing.postprocess": {
-        "postprocess_with_gin": Override("stages.postprocess:postprocess_with_gin", STAGE),
+        "postprocess_with_gin": Override("host.entries:postprocess_with_gin", STAGE),
         "postprocess": Override("stages.postprocess:postprocess", STAGE),
     },
+    "postprocessing.methods": {
+        "mean_representation": Override(
+            "stages.postprocess_configurables:mean_representation", "needs no TensorFlow"
+        ),
+    },
     "utils.results": {
-        "gin_dict": Override("stages.config:dlib_gin_dict", "fault: loses values that gin wraps"),
+        "gin_dict": Override("host.entries:gin_dict", "fault: loses values that gin wraps"),
     },
     "utils.convolute_hub": {
         "convolute_and_save": Override(
@@ -45,7 +50,7 @@ OVERRIDES: dict[str, dict[str, Override]] = {
     "data.ground_truth.norb": {"SmallNORB": Override("data.official:SmallNORB", STORE, True)},
     "data.ground_truth.mpi3d": {"MPI3D": Override("data.official:MPI3D", STORE, True)},
     "evaluation.evaluate": {
-        "evaluate_with_gin": Override("stages.evaluate:evaluate_with_gin", STAGE),
+        "evaluate_with_gin": Override("host.entries:evaluate_with_gin", STAGE),
         "evaluate": Override("stages.evaluate:evaluate", STAGE),
     },
     **METRIC_OVERRIDES,
@@ -54,7 +59,7 @@ OVERRIDES: dict[str, dict[str, Override]] = {
         "visualize_dataset": Override("stages.visualize:visualize_dataset", "assumes a full grid"),
     },
     "evaluation.abstract_reasoning.reason": {
-        "reason_with_gin": Override("stages.reason:reason_with_gin", STAGE),
+        "reason_with_gin": Override("host.entries:reason_with_gin", STAGE),
         "reason": Override("stages.reason:reason", f"fault: stepN is one iteration late; {STAGE}"),
     },
     "evaluation.abstract_reasoning.pgm_data": {

@@ -1,69 +1,57 @@
 """Postprocessing steps. None of them looks at the factors' values."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
 
-from disent_cl.errors import require_between, require_count
+from disent_cl.errors import ConfigError, require_between, require_count, require_flag, require_seed
+from disent_cl.metrics.scaling import principal_axes, standardizer
+from disent_cl.represent.chain import Chain
 
-# A fitted step takes codes and a `norm` function, both of NumPy or both of TensorFlow.
-Fitted = Callable[[Any, Callable[..., Any]], Any]
-DEAD = 1e-7  # A deviation below this share of the largest is rounding noise.
 NEIGHBOURS = 20
+MOST_MIXED_CODES = 10_000  # Mixing them all takes a square matrix.
 
 
 class Step:
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         raise NotImplementedError
 
 
 def fit_chain(
     steps: Sequence[Step], codes: np.ndarray, num_factors: int, random_state: RandomState
-) -> list[Fitted]:
-    fitted = []
+) -> Chain:
+    """Fits each step to the output of the one before."""
+    chain = Chain()
     for step in steps:
-        fitted.append(step.fit(codes.astype(np.float64), num_factors, random_state))
-        codes = fitted[-1](codes, np.linalg.norm)
-    return fitted
+        fitted = step.fit(codes.astype(np.float64), num_factors, random_state)
+        chain, codes = chain.then(fitted), fitted.apply(codes)
+    return chain
 
 
-def _linear(mean: Any, matrix: np.ndarray) -> Fitted:
-    mean, matrix = np.float32(mean), matrix.astype(np.float32)
-    return lambda codes, norm: (codes - mean) @ matrix
-
-
-def standardizer(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean, and the factor that gives unit deviation; it is 0 for a dead code."""
-    deviation = codes.std(axis=0, dtype=np.float64)
-    alive = deviation > DEAD * np.abs(codes).max(axis=0)
-    scale = np.divide(1, deviation, np.zeros_like(deviation), where=alive)
-    return codes.mean(axis=0, dtype=np.float64).astype(np.float32), scale.astype(np.float32)
-
-
-def principal_axes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Variances in falling order, and their directions as columns."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(codes, rowvar=False)))
-    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
-    return variances[::-1].clip(0), (axes * signs)[:, ::-1]
+def _require_mixable(step: str, width: int) -> None:
+    if width > MOST_MIXED_CODES:
+        raise ConfigError(
+            f"@{step}() takes at most {MOST_MIXED_CODES:,} codes, not {width:,}. Put @pca() "
+            "before it in transformed_representation.steps."
+        )
 
 
 class Standardize(Step):
     """Zero mean and unit deviation for each code."""
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         mean, scale = standardizer(codes)
-        return lambda codes, norm: (codes - mean) * scale
+        return Chain.of(subtract=mean, multiply=scale)
 
 
 class UnitLength(Step):
     """Unit length for each image's code vector."""
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
-        return lambda codes, norm: codes / (norm(codes, axis=1, keepdims=True) + 1e-12)
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
+        return Chain.of(normalize=1e-12)
 
 
 @dataclass(frozen=True)
@@ -79,12 +67,13 @@ class PCA(Step):
     def __post_init__(self) -> None:
         if self.num_components is not None:
             require_count("pca.num_components", self.num_components)
+        require_flag("pca.rotate_narrow", self.rotate_narrow)
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         count = self.num_components or max(10, num_factors)
         if codes.shape[1] <= count and not self.rotate_narrow:
-            return lambda codes, norm: codes
-        return _linear(codes.mean(axis=0), principal_axes(codes)[1][:, :count])
+            return Chain()
+        return Chain.of(subtract=codes.mean(axis=0), project=principal_axes(codes)[1][:, :count])
 
 
 @dataclass(frozen=True)
@@ -99,7 +88,7 @@ class Unrepeated(Step):
     def __post_init__(self) -> None:
         require_between("unrepeated.max_explained", self.max_explained, 0, 1)
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         from scipy.spatial import KDTree
 
         # An image that was drawn twice would explain all its own codes.
@@ -115,7 +104,7 @@ class Unrepeated(Step):
                 kept.append(code)
                 ranks = range(1, min(NEIGHBOURS, len(known)) + 1)
                 nearest = KDTree(known[:, kept]).query(held_out[:, kept], ranks)[1]
-        return _linear(0, np.eye(codes.shape[1])[:, kept or [0]])
+        return Chain.of(project=np.arange(codes.shape[1])[:, None] == (kept or [0]))
 
 
 @dataclass(frozen=True)
@@ -124,20 +113,25 @@ class ICA(Step):
 
     max_iterations: int = 1000
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def __post_init__(self) -> None:
+        require_count("ica.max_iterations", self.max_iterations)
+
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         from sklearn.decomposition import FastICA
         from sklearn.exceptions import ConvergenceWarning
 
+        width = codes.shape[1]
+        _require_mixable("ica", width)
         mean, (variances, axes) = codes.mean(axis=0), principal_axes(codes)
         rank = np.count_nonzero(variances > 1e-10 * variances[0])
-        matrix = np.zeros_like(axes)  # Directions without variance become dead codes.
+        matrix = np.zeros((width, width))  # Directions without variance become dead codes.
         if rank:
             whitening = axes[:, :rank] / np.sqrt(variances[:rank])
             model = FastICA(whiten=False, max_iter=self.max_iterations, random_state=random_state)
             # Gaussian directions never converge, and any rotation of them is as good.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 matrix[:, :rank] = whitening @ model.fit((codes - mean) @ whitening).components_.T
-        return _linear(mean, matrix)
+        return Chain.of(subtract=mean, project=matrix)
 
 
 @dataclass(frozen=True)
@@ -146,7 +140,11 @@ class Rotation(Step):
 
     seed: int = 0
 
-    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Fitted:
+    def __post_init__(self) -> None:
+        require_seed("rotation.seed", self.seed)
+
+    def fit(self, codes: np.ndarray, num_factors: int, random_state: RandomState) -> Chain:
         width = codes.shape[1]
+        _require_mixable("rotation", width)
         q, r = np.linalg.qr(np.random.default_rng(self.seed).normal(size=(width, width)))
-        return _linear(0, q * np.sign(np.diag(r)))
+        return Chain.of(project=q * np.sign(np.diag(r)))

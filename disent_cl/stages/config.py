@@ -26,6 +26,7 @@ LIGHT = (
     "disentanglement_lib.evaluation.evaluate",
     "disent_cl.stages.configurables",
     "disent_cl.stages.metric_configurables",
+    "disent_cl.stages.postprocess_configurables",
     "disent_cl.stages.reason_configurables",
     "disent_cl.stages.study_configurables",
 )

@@ -1,14 +1,11 @@
 """The gin names of the models and of the postprocessing steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gin
-import numpy as np
 
-from disent_cl.errors import require, require_count
 from disent_cl.methods import settings
-from disent_cl.represent import steps as transforms
 
 backbone = gin.external_configurable(settings.Backbone, "backbone")
 augmentation = gin.external_configurable(settings.Augmentation, "augmentation")
@@ -51,39 +48,3 @@ def backbone_encoder(
 
     features = keras_graph.apply_encoder(backbone(), input_tensor, is_training)
     return keras_graph.gaussian_heads(features, num_latent)
-
-
-standardize = gin.external_configurable(transforms.Standardize, "standardize")
-unit_length = gin.external_configurable(transforms.UnitLength, "unit_length")
-pca = gin.external_configurable(transforms.PCA, "pca")
-unrepeated = gin.external_configurable(transforms.Unrepeated, "unrepeated")
-ica = gin.external_configurable(transforms.ICA, "ica")
-rotation = gin.external_configurable(transforms.Rotation, "rotation")
-
-
-@gin.configurable(allowlist=["steps", "num_samples"])
-def transformed_representation(
-    ground_truth_data: Any,
-    gaussian_encoder: Callable[[np.ndarray], dict[str, np.ndarray]],
-    random_state: np.random.RandomState,
-    save_path: str,
-    steps: Sequence[transforms.Step] = gin.REQUIRED,
-    num_samples: int = 10_000,
-) -> tuple[Callable[..., Any], None]:
-    """The mean, passed through `steps`. Each is fitted to the output of the one before."""
-    import tensorflow as tf
-
-    valid = isinstance(steps, list | tuple) and all(isinstance(s, transforms.Step) for s in steps)
-    require(valid, "transformed_representation.steps", steps, "a list such as [@pca(), @ica()]")
-    require_count("transformed_representation.num_samples", num_samples, 2)
-    sizes = [min(256, num_samples - start) for start in range(0, num_samples, 256)]
-    batches = (ground_truth_data.sample_observations(size, random_state) for size in sizes)
-    codes = np.concatenate([gaussian_encoder(batch)["mean"] for batch in batches])
-    fitted = transforms.fit_chain(steps, codes, ground_truth_data.num_factors, random_state)
-
-    def transform(mean: Any, logvar: Any) -> Any:
-        for step in fitted:
-            mean = step(mean, tf.norm)
-        return mean
-
-    return transform, None

@@ -7,7 +7,7 @@ import numpy as np
 from disent_cl import console
 from disent_cl.data import decoding, own, score_files
 from disent_cl.errors import ConfigError
-from disent_cl.represent.representation import load
+from disent_cl.stages.loading import load
 
 
 def encode_images(model_dir: Path, images: Path, output: Path, overwrite: bool) -> None:

@@ -1,6 +1,7 @@
 """The postprocessing stage: from a model to a representation."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import gin
@@ -8,19 +9,10 @@ import numpy as np
 
 from disent_cl import console
 from disent_cl.errors import require, require_seed
+from disent_cl.represent.chain import Chain
 from disent_cl.stages import common
 from disent_cl.stages.output import Output
-
-
-def postprocess_with_gin(
-    model_dir: Any,
-    output_dir: Any,
-    overwrite: bool = False,
-    gin_config_files: common.Files = None,
-    gin_bindings: common.Bindings = None,
-) -> None:
-    arguments = (model_dir, output_dir, overwrite)
-    common.run_with_gin("postprocessing.postprocess", gin_config_files, gin_bindings, *arguments)
+from disent_cl.stages.postprocess_configurables import check_steps
 
 
 def postprocess(
@@ -31,25 +23,43 @@ def postprocess(
     random_seed: int = gin.REQUIRED,
     name: str = "",
 ) -> None:
+    from disent_cl.data.datasets import as_image_data
+
     check(postprocess_fn, random_seed)
     source = common.input_folder(model_dir, "train", "--model_dir")
     output = Output(output_dir, overwrite, "postprocess", source)
     data = common.open_data(output, "train")
     with output:
-        from disent_cl.compat import hub
-        from disent_cl.represent.representation import Representation
+        from disent_cl.represent.gaussian import GaussianEncoder
 
         started, provenance = time.monotonic(), common.announce(data)
-        encoder, random_state = Representation(source).outputs, np.random.RandomState(random_seed)
-        transform, checkpoint = postprocess_fn(data, encoder, random_state, str(output.work))
-        module, target = str(source / "tfhub"), str(output.fresh("tfhub"))
-        hub.convolute_and_save(
-            module, "gaussian_encoder", target, transform, checkpoint, "representation"
+        transform, checkpoint = postprocess_fn(
+            as_image_data(data).original,
+            GaussianEncoder(source),
+            np.random.RandomState(random_seed),
+            str(output.work),
         )
+        _save(source, transform, checkpoint, output)
         output.write_results(
             {"elapsed_time": time.monotonic() - started}, **provenance, seed=random_seed
         )
     console.say(f"Saved the representation in {output_dir}")
+
+
+def _save(model: Path, transform: Any, checkpoint: str | None, output: Output) -> None:
+    """Our steps are arrays. Any other transformation is a function of TensorFlow's tensors."""
+    from disent_cl.represent import encoder, representation
+
+    target = output.fresh(representation.MODULE)
+    if isinstance(transform, Chain):
+        representation.save(model, transform, output.work)
+        return
+    from disent_cl.compat import hub
+
+    module = str(model / representation.MODULE)
+    hub.convolute_and_save(
+        module, encoder.GAUSSIAN, str(target), transform, checkpoint, encoder.REPRESENTATION
+    )
 
 
 def revision(**settings: Any) -> int:
@@ -62,4 +72,4 @@ def check(postprocess_fn: Any = None, random_seed: Any = None, **_: Any) -> None
     wanted = "a function, such as @mean_representation"
     require(callable(postprocess_fn), "postprocess.postprocess_fn", postprocess_fn, wanted)
     require_seed("postprocess.random_seed", random_seed)
-    gin.get_bindings("transformed_representation")  # Makes its steps, which check themselves.
+    check_steps(**gin.get_bindings("transformed_representation"))
