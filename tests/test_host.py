@@ -1,5 +1,6 @@
 """The unmodified dlib, on today's libraries."""
 
+import errno
 import importlib.util
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gin
 import numpy as np
 import pytest
 from conftest import TINY_VAE, assert_one_line_error, command, results
@@ -17,7 +19,9 @@ from disentanglement_lib.postprocessing import postprocess
 from disentanglement_lib.visualize import visualize_dataset, visualize_model
 
 import disent_cl
-from disent_cl.host import overrides
+from disent_cl.compat.patching import stock
+from disent_cl.errors import DataError
+from disent_cl.host import commands, overrides
 
 DLIB = Path(importlib.util.find_spec("disentanglement_lib").origin).parent
 
@@ -60,7 +64,7 @@ def test_every_override_replaces_something():
     for module, entries in overrides.OVERRIDES.items():
         for name, entry in entries.items():
             assert callable(pkgutil.resolve_name(f"disent_cl.{entry.ours}"))
-            assert overrides.stock(f"{module}:{name}") is not pkgutil.resolve_name(
+            assert stock(f"{module}:{name}") is not pkgutil.resolve_name(
                 f"disentanglement_lib.{module}:{name}"
             )
 
@@ -186,6 +190,76 @@ def test_a_users_own_model_encoder_metric_and_reasoner(sprites):
     assert trained["regularizer"] == pytest.approx(3 * trained["kl_loss"], rel=1e-4)
     assert (scores["pixels"], scores["codes"]) == (4096, 10)
     assert results("a", "abstract_reasoning")["best.val.global_step"] == 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "tf.gfile.Exists('.')",
+        "tf.Session()",
+        "tf.layers.dense",
+        "tf.train.AdamOptimizer",
+        "tf.contrib.layers",
+        "from tensorflow import gfile",
+        "from tensorflow.contrib import slim",
+        "import tensorflow.contrib.slim",
+    ],
+)
+def test_a_name_of_tensorflow_1_gets_the_remedy(line):
+    import tensorflow as tf
+
+    kind = AttributeError if line.startswith("tf.") else ModuleNotFoundError
+    with pytest.raises(kind, match=r"tensorflow\.compat\.v1"):
+        exec(line, {"tf": tf})
+
+
+def test_probing_tensorflow_works_as_ever():
+    import tensorflow as tf
+
+    assert not hasattr(tf, "Session") and getattr(tf.train, "Saver", None) is None
+    assert importlib.util.find_spec("tensorflow.nothing") is None
+    with pytest.raises(AttributeError, match=r"has no attribute 'nothing'$"):
+        _ = tf.nothing
+
+
+def test_a_missing_gin_file_raises_what_dlib_raises():
+    import tensorflow as tf
+    from disentanglement_lib.utils.results import gin_dict
+
+    with pytest.raises(tf.errors.NotFoundError):
+        gin_dict("absent/postprocess.gin")
+
+
+@gin.configurable
+def failing(action, bound=None):
+    action()
+
+
+def reported(action, capsys):
+    """What a command prints when `action` fails inside a stage."""
+    with pytest.raises(Exception) as caught:
+        failing(action)
+    commands.report_error(caught.type, caught.value, caught.tb)
+    return capsys.readouterr().err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a file that is always full")
+def test_a_full_disk_gets_one_line_whoever_reports_it(capsys):
+    import tensorflow as tf
+
+    os.symlink("/dev/full", "full")
+    for action in lambda: Path("full").write_text("x"), lambda: tf.io.write_file("full", "x"):
+        (line,) = reported(action, capsys).splitlines()
+        assert line.startswith(f"error: {os.strerror(errno.ENOSPC)}. Make room")
+
+
+def test_only_errors_that_a_user_can_mend_lose_their_traceback(capsys):
+    def refuse():
+        raise DataError("Bad. Mend it.")
+
+    assert reported(refuse, capsys) == "error: Bad. Mend it.\n"
+    assert reported(Path("absent").read_text, capsys).startswith("error: absent: No such file")
+    assert "Traceback" in reported(lambda: 1 / 0, capsys)
 
 
 def test_visualizing_a_vae_a_byol_and_data(vae, byol, sprites):

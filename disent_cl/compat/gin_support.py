@@ -26,6 +26,14 @@ def accept_old_keywords() -> None:
         setattr(gin, name, renaming(getattr(gin, name)))
 
 
+def original_error(error: BaseException) -> BaseException:
+    """To add to its text, gin raises an error again as a subclass, without an OSError's fields."""
+    kind, before = type(error), error.__context__
+    if before and kind.__base__ is type(before) and kind.__name__ == type(before).__name__:
+        return original_error(before)
+    return error
+
+
 def package_folder(name: str) -> Path:
     spec = importlib.machinery.PathFinder.find_spec(name) or importlib.util.find_spec(name)
     assert spec and spec.origin

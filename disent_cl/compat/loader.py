@@ -15,7 +15,7 @@ from typing import Any
 import gin
 
 from disent_cl import console
-from disent_cl.compat import gin_support, patching, views
+from disent_cl.compat import gin_support, old_names, patching, views
 from disent_cl.errors import UserError
 
 UNSHIPPED = ("evaluation.udr", "methods.semi_supervised", "methods.weak", "validation")
@@ -71,19 +71,29 @@ def _activate() -> None:
 def _adapt_tensorflow() -> None:
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     views.extend_real_tensorflow()
+    old_names.explain_in_tensorflow(sys.modules["tensorflow"])
+    sys.meta_path.append(_OldModuleFinder())
 
 
 class _TensorFlowFinder:
     """Adapts TensorFlow and Hub once a script imports them, and serves `tensorflow.contrib`."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name == "tensorflow.contrib":
-            return importlib.util.spec_from_loader(name, _ViewLoader(name, ""))
+        if name == old_names.CONTRIB:
+            return importlib.util.spec_from_loader(name, _ViewLoader(name, ""), is_package=True)
         loader = {"tensorflow": _TensorFlowLoader, "tensorflow_hub": _HubLoader}.get(name)
         spec = PathFinder.find_spec(name, path) if loader else None
         if loader and spec and isinstance(spec.loader, SourceFileLoader):
             spec.loader = loader(name, spec.loader.path)
         return spec
+
+
+class _OldModuleFinder:
+    """Comes last, so it is asked only for what does not exist."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith("tensorflow.") and (advice := old_names.remedy(name)):
+            raise ModuleNotFoundError(advice)  # With a `name`, a from-import would drop the advice.
 
 
 class _TensorFlowLoader(SourceFileLoader):
@@ -103,4 +113,5 @@ class _HubLoader(SourceFileLoader):
 
 class _ViewLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["tpu"] = views.view("tensorflow.contrib").tpu
+        vars(module)["tpu"] = views.view(old_names.CONTRIB).tpu
+        old_names.explain_in(module, old_names.CONTRIB)

@@ -1,5 +1,6 @@
 """Mends dlib's command scripts from outside, since we ship none of the same name."""
 
+import errno
 import functools
 import glob
 import os
@@ -39,15 +40,25 @@ def prepare_dlib_command() -> None:
 def report_error(
     kind: type[BaseException], error: BaseException, trace: TracebackType | None
 ) -> None:
-    if isinstance(error, UserError):
-        print(f"error: {error.line}", file=sys.stderr)
-    elif isinstance(error, OSError) and error.strerror:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror}. Mend that and run this again.", file=sys.stderr)
+    if line := _explained(error):
+        print(f"error: {line}", file=sys.stderr)
     elif isinstance(error, KeyboardInterrupt):
         print("Interrupted. Run the same command to resume.", file=sys.stderr)
     else:
         sys.__excepthook__(kind, error, trace)
+
+
+def _explained(error: BaseException) -> str | None:
+    """The line for an error that the user can mend."""
+    error = gin_support.original_error(error)
+    if isinstance(error, UserError):
+        return error.line
+    cause = error.strerror if isinstance(error, OSError) else None
+    place = f"{error.filename}: " if isinstance(error, OSError) and error.filename else ""
+    for full in map(os.strerror, (errno.ENOSPC, errno.EDQUOT)):
+        if full in str(error):  # TensorFlow's errors have it only in their text.
+            return f"{place}{full}. Make room or write to another disk, and run this again."
+    return f"{place}{cause}. Mend that and run this again." if cause else None
 
 
 def _flag(name: str) -> Any:

@@ -21,9 +21,10 @@ def get_pgm_dataset(
     from disent_cl.data import datasets
     from disent_cl.reasoning.panels import puzzle_sizes
 
-    kind, data = PuzzleType.named(pgm_type), named_data.get_named_ground_truth_data()
+    kind = PuzzleType.named(pgm_type)
+    data = datasets.as_image_data(named_data.get_named_ground_truth_data())
     datasets.require_factors(data, "Reasoning")
-    if not getattr(data, "is_grid", True):
+    if not data.is_grid:
         raise datasets.not_a_grid(data, "Reasoning", "leave it out with run.reasoning = {}")
     if max_values is not None:
         limits = np.asarray(max_values)
@@ -39,9 +40,9 @@ def get_pgm_dataset(
             f"a positive number, or a list of {data.num_factors}",
         )
     sizes = puzzle_sizes(data, max_values)
-    kind.check(sizes, getattr(data, "name", "The data set"))
+    kind.check(sizes, data.name)
     return pgm_data.PGMDataset(
-        pgm_data.Quantizer(data, sizes), "hard" if kind.hard else "easy", kind.rule_chances
+        pgm_data.Quantizer(data.original, sizes), "hard" if kind.hard else "easy", kind.rule_chances
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from disent_cl.metrics.samples import encoded
+from disent_cl.data.datasets import GridData
 
 MOST_TABLE_BYTES = 2**31
 # dlib's coarser grids, so that neighbouring values can be told apart.
@@ -15,7 +15,7 @@ DLIB_SIZES = {"abstract_dsprites": (5, 6, 3, 3, 4, 4), "shapes3d": (10, 10, 10, 
 
 def puzzle_sizes(data: Any, max_values: int | Sequence[int] | None) -> list[int]:
     """How many values each factor takes in puzzles."""
-    limits = max_values or DLIB_SIZES.get(getattr(data, "name", ""), 10)
+    limits = max_values or DLIB_SIZES.get(data.name, 10)
     return np.minimum(data.factors_num_values, limits).tolist()
 
 
@@ -60,8 +60,9 @@ class FrozenCodes(Panels):
         self, data: Any, encode: Callable[[Any], np.ndarray], sizes: Sequence[int]
     ) -> None:
         self._data, self._encode, self._sizes = data, encode, list(sizes)
-        self.width = encode(data.sample_observations(1, np.random.RandomState(0))).shape[1]
-        if not (hasattr(encode, "prepare") and hasattr(data, "ids_of_cells")):
+        sample = np.asarray(data.sample_observations(1, np.random.RandomState(0)))
+        self.width, self._by_id = encode(sample).shape[1], sample.ndim == 1
+        if not (self._by_id and isinstance(data, GridData)):
             return
         shown = data.latent_factor_indices
         hidden = [axis for axis in range(len(data.factor_sizes)) if axis not in shown]
@@ -83,5 +84,8 @@ class FrozenCodes(Panels):
             self._data.sample_observations_from_factors(factors[start : start + 256], random_state)
             for start in range(0, len(factors), 256)
         )
-        codes = np.concatenate(list(encoded(self._encode, batches)), dtype=np.float32)
+        if self._by_id:  # A table of codes fills itself faster when it sees all ids at once.
+            codes = self._encode(np.concatenate(list(batches)))
+        else:
+            codes = np.concatenate([self._encode(batch) for batch in batches], dtype=np.float32)
         return {"codes": codes.reshape(*values.shape[:-1], self.width)}
