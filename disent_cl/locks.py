@@ -8,7 +8,6 @@ import contextlib
 import os
 import socket
 import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -60,15 +59,16 @@ def _acquired(lock: filelock.BaseFileLock, seconds: float) -> bool:
 
 
 def _wait_for(lock: filelock.BaseFileLock, note: Path, what: object) -> None:
-    """Silence is timed by our own clock, since the nodes' clocks may differ."""
+    """Silence is counted in polls: nodes' clocks differ, and run on while a sweep is paused."""
     if _acquired(lock, POLL_SECONDS):
         return
     console.say(f"Waiting for {what}, which another run is writing ({_holder(note)}).")
-    last_beat, heard_at = _last_beat(note), time.monotonic()
+    last_beat, silent = _last_beat(note), 0.0
     while not _acquired(lock, POLL_SECONDS):
+        silent += POLL_SECONDS
         if (beat := _last_beat(note)) != last_beat:
-            last_beat, heard_at = beat, time.monotonic()
-        elif time.monotonic() - heard_at > STALE_SECONDS:
+            last_beat, silent = beat, 0.0
+        elif silent > STALE_SECONDS:
             raise Busy(
                 f"{what} is locked by {_holder(note)}, which has shown no sign of life for "
                 f"{STALE_SECONDS:g} seconds. If that run is gone, delete {lock.lock_file}."

@@ -19,9 +19,9 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def main(flags: Namespace) -> None:
     from disent_cl.report import page
-    from disent_cl.study import pipeline
+    from disent_cl.study import runner
 
-    folder = pipeline.run_all(
+    folder = runner.run_all(
         flags.gin_config, flags.gin_bindings, flags.output_dir, flags.overwrite
     )
     print(page.write(folder))

@@ -1,27 +1,21 @@
-"""What all stages do alike: bind a config, check the input folder, open the data."""
+"""What all stages do alike: check the input folder, and open the data."""
 
 import ast
-import importlib
-from collections.abc import Callable, Sequence
+import os
 from pathlib import Path
 from typing import Any
 
+from disentanglement_lib.data.ground_truth import named_data
+
 from disent_cl import console
-from disent_cl.errors import ConfigError
-from disent_cl.host import commands
-from disent_cl.stages import config, output
+from disent_cl.data import catalog, decoding, own
+from disent_cl.data.datasets import ImageData, as_image_data
+from disent_cl.errors import ConfigError, DataError
+from disent_cl.stages import config, identity, ownership
+from disent_cl.stages.identity import DATASET, FIT
+from disent_cl.stages.output import Output
 
-Files = Sequence[Any] | None
-Bindings = Sequence[str] | None
 WRITERS = {"train": "dlib_train", "postprocess": "dlib_postprocess"}
-
-
-def run_with_gin(stage: str, files: Files, bindings: Bindings, *arguments: Any) -> None:
-    """Calls dlib's gin-configurable function of a stage, such as 'evaluation.evaluate'."""
-    module = importlib.import_module(f"disentanglement_lib.{stage}")
-    function: Callable[..., None] = getattr(module, stage.rpartition(".")[2])
-    with config.configured(files, bindings), output.keeping_finished(commands.runs_many_stages()):
-        function(*arguments)
 
 
 def input_folder(path: Any, stage: str, flag: str) -> Path:
@@ -33,7 +27,7 @@ def input_folder(path: Any, stage: str, flag: str) -> Path:
     done = {file.stem for file in (folder / "results/gin").glob("*.gin")}
     has_module = (folder / "tfhub/saved_model.pb").exists()
     if has_module and stage in done and (stage == "postprocess" or "postprocess" not in done):
-        output.read_record(folder)
+        ownership.record_if_whole(folder)  # Refuses a newer format.
         return folder
     if has_module and stage == "postprocess":
         raise ConfigError(
@@ -52,29 +46,58 @@ def recorded(folder: Path, stage: str) -> dict[str, str]:
     return config.dlib_gin_dict(str(folder / "results/gin" / f"{stage}.gin"))
 
 
-def open_data(destination: output.Output, source_stage: str | None = None) -> Any:
-    """The data set that gin names. 'auto' is the one that the input folder was made with."""
-    from disentanglement_lib.data.ground_truth import named_data
-
-    from disent_cl.data import own
-
-    name = config.bound("dataset.name", "auto")
+def open_data(destination: Output, source_stage: str | None = None) -> ImageData:
+    """The data set that gin names. 'auto', and an unbound fit, are the input folder's."""
+    source = destination.source if source_stage else None
+    made_with = recorded(source, source_stage) if source and source_stage else {}
+    name = config.value(DATASET, "auto")
     if name == "auto":
-        if not (destination.source and source_stage):
+        if source is None:
             raise ConfigError("No data set is named. Bind dataset.name, such as 'dsprites_full'.")
-        name = ast.literal_eval(recorded(destination.source, source_stage)["dataset.name"])
+        name = _inherited_name(source, made_with)
     if isinstance(name, str):
-        config.bind("dataset.name", own.absolute_name(name))
-    data = named_data.get_named_ground_truth_data()
-    destination.inputs["the set of images"] = getattr(data, "digest", "")
+        config.bind(DATASET, own.absolute_name(name))
+    if config.bound(FIT) is None:
+        fit = made_with.get(FIT, repr(decoding.UNRECORDED_FIT)) if source else _kept_fit(destination)
+        if fit:
+            config.bind(FIT, ast.literal_eval(fit))
+            destination.keeps_fit = True
+    data = as_image_data(named_data.get_named_ground_truth_data())
+    # All that is known of a data set without a store is the code that makes it.
+    code = identity.loader_code(str(config.bound(DATASET))).values()
+    destination.inputs[identity.IMAGES] = data.digest or " ".join(sorted(s.digest for s in code))
     if source_stage:
-        destination.inputs["the table of factors"] = getattr(data, "factor_digest", "")
+        destination.inputs[identity.FACTORS] = data.factor_digest
     return data
 
 
-def announce(data: Any) -> dict[str, str]:
-    """Says which data is used, and gives the same for the results."""
-    from disent_cl.data import catalog
+def _inherited_name(source: Path, made_with: dict[str, str]) -> str:
+    """If the project was moved whole, own data is where it was relative to the input folder."""
+    if DATASET not in made_with:
+        raise DataError(f"{source} does not record its data set. Bind dataset.name.")
+    name = ast.literal_eval(made_with[DATASET])
+    path = name.removeprefix(own.PREFIX)
+    if path == name or os.path.exists(path):
+        return name
+    for folder in source.resolve(), source.resolve().parent.parent:  # A snapshot has no record.
+        record = ownership.record_if_whole(folder)
+        moved = record and record.folder and folder / os.path.relpath(path, record.folder)
+        if moved and os.path.exists(moved):
+            return f"{own.PREFIX}{moved}"
+    raise DataError(
+        f"{source} was made with {path}, which is not there. Bind dataset.name to where it is now."
+    )
 
+
+def _kept_fit(destination: Output) -> str | None:
+    """Work that 0.3.0 began or finished goes on with its crop, unless it is to be made anew."""
+    for folder in [destination.work] + [destination.path] * (not destination.overwrite):
+        if (record := ownership.record_if_whole(folder)) and record.keeps_fit:
+            return record.identity.settings[FIT]
+    return None
+
+
+def announce(data: ImageData) -> dict[str, str]:
+    """Says which data is used, and gives the same for the results."""
     console.say(catalog.describe(data))
-    return {"data_source": getattr(data, "source", ""), "data_digest": getattr(data, "digest", "")}
+    return {"data_source": data.source, "data_digest": data.digest}

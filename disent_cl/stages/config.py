@@ -1,67 +1,67 @@
-"""Reads gin files, with one clear line for each thing that can be wrong with them."""
+"""Binds a config in gin, without TensorFlow for as long as that is possible."""
 
 import ast
 import contextlib
-import functools
+import copy
 import importlib
-import inspect
 import os
 import re
-import tokenize
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import gin
 
-from disent_cl.compat.gin_support import package_folder
-from disent_cl.errors import ConfigError, UserError, suggest
-from disent_cl.stages import limits
+from disent_cl.errors import ConfigError
+from disent_cl.stages import gin_errors, gin_names, limits
+from disent_cl.stages.gin_files import Config, Reader
+from disent_cl.stages.values import canonical
 
-# Importing these registers their configurables. The second group is imported only as far as a
-# config needs it, since its later members import TensorFlow.
+# Importing these registers their configurables.
 LIGHT = (
     "disentanglement_lib.methods.unsupervised.train",
     "disentanglement_lib.postprocessing.postprocess",
     "disentanglement_lib.evaluation.evaluate",
+    "disentanglement_lib.evaluation.abstract_reasoning.reason",
     "disent_cl.stages.configurables",
     "disent_cl.stages.metric_configurables",
     "disent_cl.stages.postprocess_configurables",
     "disent_cl.stages.reason_configurables",
     "disent_cl.stages.study_configurables",
 )
-HEAVY = (
-    "disentanglement_lib.evaluation.abstract_reasoning.pgm_data",
-    "disentanglement_lib.evaluation.abstract_reasoning.reason",
-    "gin.tf.external_configurables",
-    "disentanglement_lib.evaluation.abstract_reasoning.models",
-)
 LENGTHS = ("training_steps", "training_epochs")
-UNKNOWN = re.compile(r"No configurable matching (?:reference )?'@?([^']*?)(?:\(\))?'")
 
 
-def register(modules: Sequence[str] = LIGHT) -> None:
+def register(modules: Iterable[str] = LIGHT) -> None:
     with gin.unlock_config():
         for module in modules:
             importlib.import_module(module)
 
 
-@contextlib.contextmanager
+def read(
+    files: Sequence[Any] | None, bindings: Sequence[str] | None = None, reader: Reader | None = None
+) -> Config:
+    register()  # Importing dlib puts the installed configs on gin's search path.
+    lines = [bindings] if isinstance(bindings, str) else bindings or []
+    return (reader or Reader()).read(files or [], lines)
+
+
 def configured(
     files: Sequence[Any] | None, bindings: Sequence[str] | None = None
-) -> Iterator[None]:
+) -> contextlib.AbstractContextManager[None]:
     """Binds the files and then the bindings, and clears them afterwards."""
+    return applied(read(files, bindings))
+
+
+@contextlib.contextmanager
+def applied(config: Config) -> Iterator[None]:
     register()
-    files = [os.fspath(file) for file in files or []]
-    # An `include` also looks beside the files that were named.
-    search_path, beside = gin.config._LOCATION_PREFIXES, {os.path.dirname(f) for f in files}
-    before = list(search_path)
-    search_path.extend(sorted(beside - set(before)))
     model = ("", f"{LIGHT[0]}.model")
     gin.config._CONFIG[model] = _OneLength(gin.config._CONFIG.get(model, {}))
     try:
-        _parse(files, bindings)
-        yield
+        with _own_modules_imported(config):
+            _parse(config)
+            yield
     except RuntimeError as error:
         missing = re.match(r"Required bindings for `(.*)` not provided in config: (.*)", str(error))
         if not missing:
@@ -71,7 +71,6 @@ def configured(
             f"No value for {names}. Bind it in a --gin_config file or with --gin_bindings."
         ) from error
     finally:
-        search_path[:] = before
         gin.clear_config()
 
 
@@ -84,78 +83,68 @@ class _OneLength(dict[str, Any]):
         super().__setitem__(key, value)
 
 
-@functools.cache
-def _heavy_words() -> frozenset[str]:
-    """The words in the heavy modules' source, which include every name that they register."""
-    paths = (Path(package_folder(root), *rest) for root, *rest in (m.split(".") for m in HEAVY))
-    source = " ".join(path.with_suffix(".py").read_text("utf-8") for path in paths)
-    return frozenset(re.findall(r"\w+", source))
-
-
-class _Postponed(set[str]):
-    """For gin's `skip_unknown`: passes over names that a heavy module may have, and notes them.
-
-    It stays empty, since gin would otherwise pass over failed imports too.
-    """
-
-    asked = False
-
-    def __contains__(self, selector: object) -> bool:
-        possible = str(selector).rpartition(".")[2] in _heavy_words()
-        self.asked |= possible
-        return possible
-
-
-def _parse(files: list[str], bindings: Sequence[str] | None) -> None:
-    """Reads the config without TensorFlow first, so that most mistakes are told at once."""
+@contextlib.contextmanager
+def _own_modules_imported(config: Config) -> Iterator[None]:
+    """Python also looks in the current folder and beside the gin files, after its own path."""
+    imports = [
+        statement
+        for outline in config.outlines()
+        for statement in outline.imports
+        if not statement.module.startswith("__gin__")
+    ]
+    installed = tuple(filter(None, gin.config._LOCATION_PREFIXES))
+    paths = (text.path for text in config.texts.values() if text.path)
+    folders = ["", *(os.path.dirname(path) for path in paths if not path.startswith(installed))]
+    added = [f for f in dict.fromkeys(map(os.path.abspath, folders)) if imports and f not in sys.path]
+    sys.path.extend(added)
     try:
-        for module in HEAVY:
-            postponed = _Postponed()
-            gin.parse_config_files_and_bindings(files, bindings, False, postponed)
+        for statement in imports:
+            with gin_errors.explained():
+                _import(statement)
+        yield
+    finally:
+        sys.path[:] = [folder for folder in sys.path if folder not in added]
+
+
+def _import(statement: gin.config_parser.ImportStatement) -> None:
+    if statement.module not in sys.modules:
+        importlib.invalidate_caches()  # It may have been written since this process started.
+    try:
+        importlib.import_module(statement.module)
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"{gin_errors.place(statement.location)}`{statement.format()}` failed: {error.msg}. "
+            "Install it, or put it in the current folder or beside the gin file."
+        ) from error
+
+
+def _parse(config: Config) -> None:
+    """A first pass leaves out the names that need TensorFlow, to tell most mistakes at once."""
+    waiting = {
+        selector: gin_names.MODULE_OF[gin_names.bare(selector)]
+        for outline in config.outlines()
+        for selector in outline.selectors
+        if gin_names.bare(selector) in gin_names.MODULE_OF
+        and not gin.config._REGISTRY.matching_selectors(selector)
+    }
+    reader = (lambda name: config.texts[name].open(), config.texts.__contains__)
+    gin.config._FILE_READERS.insert(0, reader)
+    try:
+        with gin_errors.explained():
+            gin.parse_config_files_and_bindings(config.files, config.bindings, False, set(waiting))
             _check_plain_values()
-            if not postponed.asked:
-                break
-            register([module])
-        else:
-            gin.parse_config_files_and_bindings(files, bindings, False)
-        gin.finalize()
-    except UserError:
-        raise
-    except (ValueError, SyntaxError, OSError, ImportError, KeyError, tokenize.TokenError) as error:
-        raise ConfigError(_explain(error, files)) from error
+            if waiting:
+                register(sorted(set(waiting.values())))
+                gin.parse_config_files_and_bindings(config.files, config.bindings, False)
+            gin.finalize()
+    finally:
+        gin.config._FILE_READERS.remove(reader)
 
 
 def _check_plain_values() -> None:
     for key, rule in limits.RULES.items():
         if isinstance(value := bound(key), int | float | str | list | tuple):
             rule(key, value)
-
-
-def _explain(error: Exception, files: list[str]) -> str:
-    text = str(error)
-    place = re.search(r'In file "(.*)", line (\d+)', text)
-    where = f"{place[1]}, line {place[2]}: " if place else ""
-    registry = gin.config._REGISTRY
-    if unknown := UNKNOWN.search(text):
-        names = {entry.name for _, entry in registry.items()}
-        names |= {word for word in _heavy_words() if re.match("[A-Z][a-z]+[A-Z]", word)}
-        return f"{where}gin knows nothing called '{unknown[1]}'. {suggest(unknown[1], names)}"
-    if wrong := re.match(r"Configurable '(.*)' doesn't have a parameter named '(.*)'", text):
-        entry = registry.get_match(wrong[1])
-        names = set(entry.allowlist or inspect.signature(entry.wrapped).parameters)
-        names -= {"self", *(entry.denylist or ())}
-        return (
-            f"{where}'{wrong[1]}' has no setting '{wrong[2]}'. {suggest(wrong[2], sorted(names))}"
-        )
-    if missing := re.match(r"Unable to open file: (.*?)\. Searched", text):
-        return f"{where}No gin file {missing[1]} is here or installed. Check the path."
-    if isinstance(error, UnicodeDecodeError):
-        return f"{', '.join(files)} or a file that it includes is not UTF-8 text. Save it as UTF-8."
-    if isinstance(error, SyntaxError):
-        where = f"{error.filename or '--gin_bindings'}, line {error.lineno}: "
-        cause = f"cannot read `{(error.text or '').strip()}`"
-        return f"{where}{cause}. Write `name.setting = value`, with quotes around text."
-    return f"{where}{text.splitlines()[0].rstrip('.')}. Correct the config."
 
 
 def split_bindings(text: str) -> dict[str, str]:
@@ -180,29 +169,16 @@ def explicit_bindings() -> dict[str, str]:
     return split_bindings(gin.config_str())
 
 
-def used_configurables() -> list[str]:
-    return re.findall(r"^# Parameters for (.*):$", gin.operative_config_str(), re.MULTILINE)
-
-
-def canonical(text: str) -> str:
-    """One spelling for equal values, such as 4 and 4.0, or a tuple and a list."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [plain(item) for item in value]
-        return int(value) if isinstance(value, float) and value.is_integer() else value
-
-    try:
-        return repr(plain(ast.literal_eval(text)))
-    except (ValueError, SyntaxError):
-        return text  # It holds references.
-
-
 def bound(key: str, default: Any = None) -> Any:
     try:
         return gin.query_parameter(key)
     except ValueError:
         return default
+
+
+def value(key: str, default: Any = None) -> Any:
+    """Like `bound`, but a macro gives its value, and a reference what it refers to."""
+    return copy.deepcopy(bound(key, default))
 
 
 def bind(key: str, value: Any) -> None:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from disent_cl.stages.output import FORMAT_VERSION, write_json
+from disent_cl.stages.record import FORMAT_VERSION, write_json
 
 FAILURES = "failures.json"
 

@@ -1,65 +1,30 @@
 """An output folder appears whole or not at all.
 
-Work goes to OUTPUT.partial, which takes the place of OUTPUT once it is complete. Its stage.json
-holds what the work was made from, so that it is resumed or reused only for the same config.
+Work goes to OUTPUT.partial, which takes the place of OUTPUT once it is complete. Its record holds
+the work's identity, so that it is resumed or reused only for the same work.
 """
 
 import contextlib
+import errno
+import functools
 import importlib.metadata
 import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import filelock
+from disent_cl import console, locks
+from disent_cl.errors import ConfigError, DataError, UserError
+from disent_cl.stages import identity, kinds, ownership
+from disent_cl.stages.identity import Identity
+from disent_cl.stages.record import FORMAT_VERSION, RECORD, Record, read_record, write_json
 
-from disent_cl import console
-from disent_cl.errors import ConfigError, UserError
-from disent_cl.stages import config
-
-FORMAT_VERSION = 1
-RECORD = "stage.json"
-# What dlib's stages leave in a folder. --overwrite replaces no folder without one of these.
-MARKERS = (RECORD, "results/gin", "tfhub", "tf_checkpoint", "reconstructions")
 PACKAGES = ("disent_cl", "disentanglement-lib", "tensorflow", "keras", "numpy", "scikit-learn")
-
-_keep_finished: ContextVar[bool] = ContextVar("keep_finished", default=False)
-
-
-class AlreadyDone(Exception):
-    """The folder holds this very work."""
-
-
-@contextlib.contextmanager
-def keeping_finished(enabled: bool = True) -> Iterator[None]:
-    """Within this, a stage whose folder was made from the same config and input is skipped."""
-    token = _keep_finished.set(enabled or _keep_finished.get())
-    try:
-        yield
-    except AlreadyDone:
-        console.say("Already done; kept.")
-    finally:
-        _keep_finished.reset(token)
-
-
-def read_record(folder: Path) -> dict[str, Any] | None:
-    if not (folder / RECORD).exists():
-        return None
-    record = json.loads((folder / RECORD).read_text())
-    if record["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{folder} was written by a newer disent_cl. Upgrade to read it.")
-    return record
-
-
-def write_json(path: Path, value: Any) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}")
-    scratch.write_text(json.dumps(value, indent=1))
-    scratch.replace(path)
+IN_PROGRESS = ".in_progress"
+CHECKPOINT = "checkpoint.npz"
+FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
 class Output:
@@ -70,143 +35,199 @@ class Output:
             raise ConfigError("There is no folder to write to. Add --output_dir.")
         self.name, self.path = os.fspath(path), Path(path).resolve()
         self.overwrite, self.stage, self.source = overwrite, stage, source
-        self.inputs: dict[str, str] = {}  # Besides the config: what must not change.
+        self.work = self.path.with_name(self.path.name + ".partial")
+        self.inputs: dict[str, str] = {}  # Digests of what the stage reads.
+        self.keeps_fit = False
+        self.previous: Path | None = None  # The finished model, if only its length differs.
         for kept, what in (source, "the input"), (Path.cwd(), "the current folder"):
             if kept and kept.resolve().is_relative_to(self.path):
                 raise ConfigError(f"Writing to {path} would replace {what}. Choose another folder.")
-        self.work = self.path.with_name(self.path.name + ".partial")
-        self._replaced = self.path.with_name(f".{self.path.name}.replaced")
-        self._lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
         if source:
-            results = sorted((source / "results/json").glob("*_results.json"))
-            uuids = (json.loads(file.read_text()).get("uuid", "") for file in results)
-            self.inputs["the input folder"] = " ".join(uuids)
-        if not _keep_finished.get():
-            self._check_destination()
+            self.inputs[identity.INPUT] = _uuids(source)
+        self._source = os.path.relpath(source.resolve(), self.path) if source else None
+        self._replaced = self.path.with_name(f".{self.path.name}.replaced")
+        self._lock = contextlib.ExitStack()
+        self._check_ownership()
 
     def __enter__(self) -> "Output":
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=-1 if _keep_finished.get() else 0)
-        except filelock.Timeout as error:
-            raise UserError(
-                f"Another run is writing {self.name}. Wait, or choose another folder."
-            ) from error
-        try:
-            if self._replaced.exists() and not self.path.exists():
-                self._replaced.rename(self.path)  # A run was killed between the two renames.
-            self._check_destination()
+        with contextlib.ExitStack() as stack:
+            lock = self.path.with_name(f".{self.path.name}.lock")
+            stack.enter_context(locks.held(lock, self.name, wait=False))
+            self._finish_publishing()
+            self._check_finished()
             self._prepare_work()
-        except BaseException:
-            self._unlock()
-            raise
+            self._lock = stack.pop_all()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        try:
-            if kind is None:
-                self._publish()
-            elif not (self.work / RECORD).exists():
-                shutil.rmtree(self.work, ignore_errors=True)
-        finally:
-            self._unlock()
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        with self._lock:
+            try:
+                if error is None:
+                    self._publish()
+            except OSError as failure:
+                self._refuse_full_disk(failure)
+                raise
+            finally:
+                if not (self.work / RECORD).exists():
+                    shutil.rmtree(self.work, ignore_errors=True)
+            if error:
+                self._refuse_full_disk(error)
+
+    def is_done(self) -> bool:
+        """Whether the folder holds this very work."""
+        record = ownership.record_if_whole(self.path)
+        return record is not None and not self._changes_since(record)
 
     def fresh(self, name: str) -> Path:
         """A path in the work folder, cleared of what a killed run left there."""
         shutil.rmtree(self.work / name, ignore_errors=True)
         return self.work / name
 
-    def keep(self) -> None:
+    def keep(self, files: list[str] | None = None) -> None:
         """Marks the work so far as worth resuming."""
-        record = {
-            "format_version": FORMAT_VERSION,
-            "stage": self.stage,
-            "inputs": self.inputs,
-            "used": config.dlib_gin_dict(),
-            "configurables": config.used_configurables(),
-            "bound": sorted(config.explicit_bindings()),
-        }
-        write_json(self.work / RECORD, record)
+        Record(self._identity(), str(self.path), self._source, files, self.keeps_fit).write(
+            self.work
+        )
 
     def write_results(self, values: dict[str, Any], **provenance: Any) -> None:
         """dlib's results folder, with the input's results and this stage's provenance."""
         from disentanglement_lib.utils import results
 
-        folder = self.fresh("results")
+        folder, work = self.fresh("results"), self._identity()
         if self.source:
             results.copydir(str(self.source / "results"), str(folder))
-        versions = {f"version.{name}": importlib.metadata.version(name) for name in PACKAGES}
+            provenance["input_folder"] = self._source
+        if start := work.inputs.get(identity.START):
+            provenance["init_from"] = start
+        provenance |= {f"code.{name}": digest for name, digest in (work.code or {}).items()}
+        provenance |= {f"version.{name}": importlib.metadata.version(name) for name in PACKAGES}
         provenance |= {
             "version.python": platform.python_version(),
+            "revision": work.revision,
+            "chosen": " ".join(work.chosen),
             "format_version": FORMAT_VERSION,
         }
-        write_json(folder / "json" / f"{self.stage}_provenance.json", provenance | versions)
+        write_json(folder / "json" / f"{self.stage}_provenance.json", provenance)
         results.update_result_directory(str(folder), self.stage, values)
 
-    def _check_destination(self) -> None:
+    @functools.cached_property
+    def _at_start(self) -> Identity:
+        return identity.identity(self.stage)
+
+    def _identity(self, record: Record | None = None) -> Identity:
+        called = record.identity.configurables if record else ()
+        return self._at_start.with_called(called).with_inputs(self.inputs)
+
+    def _changes_since(self, record: Record) -> dict[str, str]:
+        if record.identity.stage != self.stage:
+            return {"stage": f"it is from the stage '{record.identity.stage}'"}
+        return self._identity(record).changes_since(record.identity)
+
+    def _is_outdated(self, record: Record, changes: dict[str, str]) -> bool:
+        """Whether this is what the folder was meant to hold, so that nothing is lost with it."""
+        kind = kinds.KINDS.get(self.stage)
+        other_work = {"stage", identity.DATASET, identity.IMAGES, kind and kind.chooser}
+        if record.source != self._source:
+            other_work.add(identity.INPUT)
+        if kind == kinds.TRAIN or changes.keys() & other_work:
+            return False
+        if record.identity.revision < self._at_start.revision:
+            return True
+        ours = {identity.INPUT}
+        if record.format_version == 1:  # We read tables better, and our configs bind new settings.
+            added = self._identity(record).settings.keys() - record.identity.settings.keys()
+            ours |= {identity.FACTORS, *added}
+        return changes.keys() <= ours
+
+    def _check_ownership(self) -> None:
         if self.path.is_file():
             raise ConfigError(f"{self.name} is a file. Choose a folder.")
         if not self.path.exists() or not any(self.path.iterdir()):
             return
-        if not any((self.path / marker).exists() for marker in MARKERS):
+        stage = ownership.stage_of(self.path)
+        if stage is None:
             raise ConfigError(f"{self.name} holds files that no run wrote. Choose another folder.")
-        record = read_record(self.path) if _keep_finished.get() else None
-        change = record and self._change_since(record)
-        if record and not change:
-            raise AlreadyDone
-        if not self.overwrite:
-            state = f"was made differently: {change}" if change else "already exists"
+        if stage != self.stage:
+            raise ConfigError(
+                f"{self.name} is from the stage '{stage}', which '{self.stage}' never replaces. "
+                "Choose another folder."
+            )
+
+    def _check_finished(self) -> None:
+        self._check_ownership()
+        if not self.path.exists() or not any(self.path.iterdir()):
+            return
+        record = self._record(self.path)
+        changes = self._changes_since(record) if record else {}
+        if self.stage == kinds.TRAIN.name and changes:
+            if changes.keys() <= set(kinds.TRAIN.module.EXTENDABLE):
+                self.previous = self.path
+                return
+            changes = {k: v for k, v in changes.items() if k not in kinds.TRAIN.module.EXTENDABLE}
+        if record and changes and self._is_outdated(record, changes):
+            console.say(f"Redoing {self.name}: {_first(changes)}.")
+        elif not self.overwrite:
+            state = f"was made differently: {_first(changes)}" if changes else "already exists"
             raise ConfigError(f"{self.name} {state}. Choose another folder, or add --overwrite.")
 
     def _prepare_work(self) -> None:
-        record = read_record(self.work)
-        change = record and self._change_since(record)
-        if change and not self.overwrite:
-            raise ConfigError(
-                f"Cannot resume the unfinished run in {self.name}.partial: {change}. Restore the "
-                "config, choose another folder, or add --overwrite to start again."
-            )
-        if record and not change:
+        record = self._record(self.work)
+        changes = self._changes_since(record) if record else {}
+        if record and not changes:
             console.say(f"Resuming from {self.name}.partial")
             return
-        ours = self.work / ".in_progress"
-        if self.work.exists() and not (record or ours.exists()) and any(self.work.iterdir()):
+        if record and not (self.overwrite or self._is_outdated(record, changes)):
+            raise ConfigError(
+                f"Cannot resume the unfinished run in {self.name}.partial: {_first(changes)}. "
+                "Restore the config, choose another folder, or add --overwrite to start again."
+            )
+        is_ours = record or (self.work / IN_PROGRESS).exists()
+        if self.work.exists() and not is_ours and (self.work.is_file() or any(self.work.iterdir())):
             raise ConfigError(f"{self.work} is in the way. Move it, or choose another folder.")
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir()
-        ours.touch()
+        (self.work / IN_PROGRESS).touch()
 
-    def _change_since(self, record: dict[str, Any]) -> str | None:
-        """Compares only what that run used, so a file's settings for other stages do not count."""
-        if record["stage"] != self.stage:
-            return f"it is from the stage '{record['stage']}'"
-        now = config.explicit_bindings()
-        for key, before in record["used"].items():
-            # A scoped configurable also takes what is bound without its scope.
-            names = [key.split("/", depth)[-1] for depth in range(key.count("/") + 1)]
-            value = next((now[name] for name in names if name in now), None)
-            if value is None and set(names) & set(record["bound"]):
-                return f"{key} was {before} and is now unbound"
-            if value is not None and config.canonical(value) != config.canonical(before):
-                return f"{key} was {before} and is now {value}"
-        for key in sorted(now.keys() - record["bound"] - record["used"].keys()):
-            if key.rpartition(".")[0] in record["configurables"]:
-                return f"{key} was unbound and is now {now[key]}"
-        changed = (
-            name for name, value in self.inputs.items() if record["inputs"].get(name) != value
-        )
-        return next((f"{name} changed" for name in changed), None)
+    def _record(self, folder: Path) -> Record | None:
+        return ownership.record_if_whole(folder) if self.overwrite else read_record(folder)
 
     def _publish(self) -> None:
-        self.keep()
-        (self.work / ".in_progress").unlink(missing_ok=True)
-        shutil.rmtree(self._replaced, ignore_errors=True)
+        self.keep([name for name in ownership.files_in(self.work) if name != IN_PROGRESS])
+        (self.work / IN_PROGRESS).unlink(missing_ok=True)
         if self.path.exists():
             self.path.rename(self._replaced)
         self.work.rename(self.path)
-        shutil.rmtree(self._replaced, ignore_errors=True)
-        (self.path / "checkpoint.npz").unlink(missing_ok=True)
+        self._finish_publishing()
+        (self.path / CHECKPOINT).unlink(missing_ok=True)
 
-    def _unlock(self) -> None:
-        Path(self._lock.lock_file).unlink(missing_ok=True)
-        self._lock.release()
+    def _finish_publishing(self) -> None:
+        """Also for a run that was killed between the two renames, or after them."""
+        if self._replaced.exists() and self.path.exists():
+            ownership.dissolve(self._replaced, self.path)
+        elif self._replaced.exists():
+            self._replaced.rename(self.path)
+
+    def _refuse_full_disk(self, error: BaseException) -> None:
+        """TensorFlow's errors have no number, only the system's words."""
+        cause = next((words for words in FULL if words in str(error)), None)
+        if cause and not isinstance(error, UserError):
+            raise UserError(
+                f"Cannot write {self.name}: {cause}. Make room, and run this again."
+            ) from error
+
+
+def _first(changes: dict[str, str]) -> str:
+    return next(iter(changes.values()))
+
+
+def _uuids(folder: Path) -> str:
+    """dlib gives each result a new one, so they tell this folder from one that replaces it."""
+    uuids = []
+    for file in sorted((folder / "results/json").glob("*_results.json")):
+        try:
+            uuids.append(json.loads(file.read_bytes()).get("uuid", ""))
+        except ValueError as error:
+            raise DataError(
+                f"{file} is damaged. Restore it, or delete {folder} and make it again."
+            ) from error
+    return " ".join(uuids)

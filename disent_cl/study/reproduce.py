@@ -6,6 +6,7 @@ from pathlib import Path
 
 from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import ConfigError, suggest
+from disent_cl.study.pipeline import Step
 
 
 def run_if_ours(
@@ -19,7 +20,7 @@ def run_if_ours(
     """False leaves the study to dlib, once its name and number are known to be good."""
     from disentanglement_lib.config.reproduce import STUDIES
 
-    from disent_cl.study import pipeline, sweeps
+    from disent_cl.study import runner, sweeps
 
     if study in STUDIES:
         try:
@@ -38,25 +39,25 @@ def run_if_ours(
             f"{study} has no model {model_num}. Give --model_num from 0 to {len(points) - 1}."
         )
     point = points[model_num]
-    steps = pipeline.plan(point.files, [*point.bindings, f"model.model_num = {model_num}"])
-    if model_dir:
-        moved = {"model": os.path.abspath(model_dir)}
-        steps = [
-            dataclasses.replace(s, source=moved.get(s.source or "", s.source)) for s in steps[1:]
-        ]
-    print(
-        "\n".join(
-            [f"Model {model_num} of {len(points)}:", *point.files, *point.bindings, "", "Steps:"]
-        )
-    )
-    print("\n".join(step.folder for step in steps))
-    for step in steps:
-        step.check()
+    point.config = point.config.with_bindings(f"model.model_num = {model_num}")
+    point.checker.check_configs(point)
+    if not only_print:
+        point.checker.check_data(point)
+    steps = [_with_model(step, model_dir) for step in point.steps[1:]] if model_dir else point.steps
+    print(f"Model {model_num} of {len(points)}:", *point.config.files, sep="\n")
+    print(*point.config.bindings, "", "Steps:", *(step.folder for step in steps), sep="\n")
     if not only_print:
         pattern = output_directory or (
             "output" if model_dir else os.path.join("output", "{study}", "{model_num}")
         )
         root = Path(pattern.format(study=Path(study).stem, model_num=model_num))
-        for step in steps:
-            step.run(root, overwrite)
+        runner.run_steps(steps, root, overwrite)
     return True
+
+
+def _with_model(step: Step, model_dir: str) -> Step:
+    """The step reads the given model, or its snapshots, in place of the run's own."""
+    first, *rest = (step.source or "").split("/")
+    if first != "model":
+        return step
+    return dataclasses.replace(step, source=os.path.abspath(os.path.join(model_dir, *rest)))

@@ -1,93 +1,76 @@
-"""From a sweep file to its runs, each with a folder name that follows from its config."""
+"""From a sweep file to its runs, and to the jobs that take them."""
 
 import ast
-import hashlib
-import inspect
+import contextlib
 import itertools
-import json
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import gin
-
 from disent_cl import console
-from disent_cl.errors import ConfigError, UserError, require
-from disent_cl.methods.settings import Siamese
+from disent_cl.errors import ConfigError, MissingDataError, UserError, require
 from disent_cl.metrics import headlines
-from disent_cl.stages import config
+from disent_cl.stages import config, gin_names
+from disent_cl.stages.gin_files import Reader
 from disent_cl.stages.study_configurables import Sweep
-from disent_cl.study import pipeline
+from disent_cl.study import runner
+from disent_cl.study.checks import Checker, Run
+from disent_cl.study.placement import Study
 
 MOST_RUNS = 100_000
-SIAMESE_ONLY = ("byol", "simsiam", "backbone", "augmentation", "optimization")
-# The modules of the configurables that training never reads.
-AFTER_TRAINING = re.compile(
-    r"disentanglement_lib\.(evaluation|postprocessing)\.|disent_cl\.(metrics|reasoning|represent)\."
-    r"|disent_cl\.stages\.(\w+_configurables|configurables\.transformed_representation)"
-)
 
 
-@dataclass
-class Point:
-    files: list[str]
-    bindings: list[str]  # The command line's, and then its own.
-    own: dict[str, str]
-    name: str = ""  # Set by `resolve`, like the steps.
-    steps: list[pipeline.Step] = field(default_factory=list)
-
-    def resolve(self) -> None:
-        with config.configured(self.files, self.bindings):
-            self.steps = pipeline.plan_bound(self.files, self.bindings)
-            identity = _training_bindings()
-        stage_lists = ("run.evaluations", "run.reasoning")
-        identity |= {
-            k: v for k, v in self.own.items() if _after_training(k) and k not in stage_lists
-        }
-        digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
-        label = identity.get("model.name", identity.get("model.model", ""))
-        self.name = f"{re.sub(r'[^A-Za-z0-9_]', '', label)[:40]}-{digest}"
+@dataclass(kw_only=True)
+class Point(Run):
+    number: int  # Its place in the sweep, repeats included, so that it is known without a check.
+    checker: Checker  # Shared by the sweep's points.
+    name: str = ""  # Its folder, once it is placed.
 
     def describe(self) -> str:
         return ", ".join(
             f"{key}={value}" for key, value in self.own.items() if not key.startswith("run.")
         )
 
+    @contextlib.contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            raise ConfigError(f"Run {self.number} ({self.describe()}): {error.line}") from error
+
 
 def read_points(files: Sequence[str], bindings: Sequence[str] = ()) -> list[Point]:
-    with config.configured(files, bindings):
+    reader = Reader()
+    with config.applied(config.read(files, bindings, reader)):
         sweep = Sweep()
     require(_is_list(sweep.seeds), "sweep.seeds", sweep.seeds, "a list, such as [0, 1, 2]")
     require(_is_list(sweep.cases), "sweep.cases", sweep.cases, "a list of tables of bindings")
-    points = []
+    points: list[Point] = []
+    checker = Checker(reader)
     for case in _flatten(sweep.cases):
         base, grid = case.pop("base", sweep.base), _grid(sweep.grid) | _grid(case.pop("grid", None))
-        require(
-            base is None or isinstance(base, str),
-            "sweep.base",
-            base,
-            "a gin file, such as 'byol.gin'",
-        )
-        grid = {
-            key: values
-            for key, values in ({"model.random_seed": sweep.seeds} | grid).items()
-            if key not in case
-        }
-        grid = dict(sorted(grid.items(), key=lambda axis: axis[0] == "model.random_seed"))
-        for values in itertools.product(*grid.values()):
-            own = {
-                key: _spell(key, value)
-                for key, value in (case | dict(zip(grid, values, strict=True))).items()
-            }
-            lines = [*bindings, *(f"{key} = {value}" for key, value in own.items())]
-            points.append(Point([base, *files] if base else list(files), lines, own))
+        is_file = base is None or isinstance(base, str)
+        require(is_file, "sweep.base", base, "a gin file, such as 'byol.gin'")
+        shared = config.read([base, *files] if base else files, bindings, reader)
+        for own in _own_bindings(case, {"model.random_seed": sweep.seeds} | grid):
+            lines = (f"{key} = {value}" for key, value in own.items())
+            points.append(
+                Point(shared.with_bindings(*lines), own, number=len(points), checker=checker)
+            )
             if len(points) > MOST_RUNS:
                 raise ConfigError(
                     f"The sweep has more than {MOST_RUNS} runs. Make its grid smaller."
                 )
     return points
+
+
+def _own_bindings(case: dict[str, Any], grid: dict[str, Any]) -> Iterator[dict[str, str]]:
+    """The case at each point of the axes that it does not bind itself. Seeds vary fastest."""
+    axes = sorted((key for key in grid if key not in case), key="model.random_seed".__eq__)
+    for values in itertools.product(*(grid[axis] for axis in axes)):
+        bindings = case | dict(zip(axes, values, strict=True))
+        yield {key: _spell(key, value) for key, value in bindings.items()}
 
 
 def _is_list(value: Any) -> bool:
@@ -120,77 +103,54 @@ def _spell(key: str, value: Any) -> str:
     return repr(value)
 
 
-def _entry(key: str) -> Any:
-    """gin's record of a binding's configurable; None for a macro."""
-    selector = key.rpartition("/")[2].rpartition(".")[0]
-    return gin.config._REGISTRY.get_match(selector) if selector else None
-
-
-def _after_training(key: str) -> bool:
-    entry = _entry(key)
-    return key.startswith("reasoner/") or bool(entry and AFTER_TRAINING.match(entry.selector))
-
-
-def _training_bindings() -> dict[str, str]:
-    """What decides the weights. A binding that repeats a default counts as absent."""
-    from disent_cl.data.own import absolute_name
-
-    model, bound = gin.get_bindings("model").get("model"), config.explicit_bindings()
-    used = {"model", "dataset", *config.used_configurables()}
-    if "backbone_encoder" in bound.get("encoder.encoder_fn", ""):
-        used.add("backbone")
-    identity = {}
-    for key, value in bound.items():
-        entry, (owner, _, setting) = _entry(key), key.rpartition(".")
-        unused = owner not in used and (isinstance(model, Siamese) or owner in SIAMESE_ONLY)
-        if entry is None or unused or _after_training(key):
-            continue
-        parameters = inspect.signature(entry.wrapped).parameters
-        default = repr(parameters[setting].default) if setting in parameters else ""
-        value = config.canonical(
-            re.sub(r"%([\w./]+)", lambda macro: bound.get(macro[1], macro[0]), value)
-        )
-        if "/" in key or config.canonical(default) != value:
-            identity[key] = value
-    return identity | {"dataset.name": absolute_name(str(config.bound("dataset.name")))}
-
-
 def check_points(points: list[Point]) -> None:
-    """Names the points, drops repeats, and refuses the first bad config."""
-    checked = set()
-    unique: dict[str, Point] = {}
-    for number, point in enumerate(console.progress("Checking configs", points, unit=" runs")):
-        try:
-            point.resolve()
-            later = tuple((key, value) for key, value in point.own.items() if _after_training(key))
-            for step in point.steps:
-                if step.kind == pipeline.TRAIN or (step.files, later) not in checked:
-                    step.check()
-                    checked.add((step.files, later))
-        except UserError as error:
-            raise ConfigError(f"Run {number} ({point.describe()}): {error.line}") from error
-        unique.setdefault(point.name, point)
+    """Refuses the first bad config, and drops the points that repeat all of an earlier one."""
+    unique: dict[Any, Point] = {}
+    unread = {key for point in points for key in point.own if gin_names.owner(key) != "run"}
+    for point in console.progress("Checking configs", points, unit=" runs"):
+        with point.named_in_errors():
+            point.checker.check_configs(point)
+        work = zip(point.steps, point.identities, strict=True)
+        unique.setdefault(tuple((step.folder, each.digest) for step, each in work), point)
+        for each in point.identities if unread else ():
+            unread -= point.own_read_by(each).keys()
+    for key in sorted(unread):
+        console.say(f"warning: no step of any run reads {key}, so its values give the same run.")
     points[:] = unique.values()
+
+
+def check_data(points: Sequence[Point], missing_ok: bool = False) -> None:
+    """`missing_ok` is for data that only a cluster's nodes may have."""
+    allowed = [MissingDataError] if missing_ok else []
+    for point in points:
+        with point.named_in_errors(), contextlib.suppress(*allowed):
+            point.checker.check_data(point)
+
+
+def place(points: Sequence[Point], root: Path | None) -> None:
+    for point, name in zip(points, Study(root).place(points), strict=True):
+        point.name = name
+
+
+def requests(points: Sequence[Point]) -> dict[str, dict[str, Any]]:
+    """By run folder, what `runner.run_request` takes: the steps of all the points placed in it."""
+    folders: dict[str, dict[str, Any]] = {}
+    for point in points:
+        for step, work in zip(point.steps, point.identities, strict=True):
+            folders.setdefault(point.name, {}).setdefault(step.folder, (step, work.code))
+    return {
+        name: runner.request_for(*zip(*steps.values(), strict=True))
+        for name, steps in folders.items()
+    }
 
 
 def listing(points: Sequence[Point], root: Path | None) -> str:
     rows = [["Run", "Folder", "Steps done", "Settings"]]
-    for number, point in enumerate(points):
+    for point in points:
         done = sum(
             root is not None and (root / point.name / step.folder).exists() for step in point.steps
         )
-        rows.append([str(number), point.name, f"{done}/{len(point.steps)}", point.describe()])
-    return f"{headlines.text_table(rows)}\n{len(points)} runs; every config is valid."
-
-
-def requests(points: Sequence[Point], folder: Path, overwrite: bool) -> list[dict[str, Any]]:
-    """For `runner.run_request`: one for each run folder, which is its 'root'."""
-    return [
-        {
-            "root": str(folder.resolve() / point.name),
-            "files": point.files,
-            "bindings": point.bindings,
-            "overwrite": overwrite,
-        }
-        for point in points
-    ]
+        rows.append([str(point.number), point.name, f"{done}/{len(point.steps)}", point.describe()])
+    models = len({point.name for point in points})
+    shared = f" of {models} trained models" if models < len(points) else ""
+    return f"{headlines.text_table(rows)}\n{len(points)} runs{shared}; every config is valid."
