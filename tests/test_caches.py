@@ -20,7 +20,8 @@ PIXELS = np.random.default_rng(0).integers(256, size=(50, 32, 32, 3), dtype=np.u
 
 def fresh_kernel(monkeypatch):
     file = Path("halving.py").absolute()
-    file.write_text("from disent_cl.kernels import kernel\n@kernel\ndef half(x): return x / 2\n")
+    if not file.exists():
+        file.write_text("from disent_cl.kernels import kernel\n@kernel\ndef half(x): return x / 2")
     spec = importlib.util.spec_from_file_location("halving", file)
     module = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, "halving", module)

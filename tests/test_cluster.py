@@ -162,6 +162,7 @@ class Recorder(contextlib.AbstractContextManager):
     """Stands in for a job's process, and ends when three have started."""
 
     environments = None
+    stopped = 0
 
     def __init__(self, each, environment):
         self.environments.append(environment)
@@ -170,7 +171,7 @@ class Recorder(contextlib.AbstractContextManager):
         return len(self.environments) == 3
 
     def __exit__(self, *_):
-        pass
+        Recorder.stopped += 1
 
 
 def test_a_sweep_says_that_it_waits_and_late_workers_divide_the_gpus(
@@ -192,6 +193,19 @@ def test_a_sweep_says_that_it_waits_and_late_workers_divide_the_gpus(
     with remote.connect(empty_cluster.scheduler_address, *files) as client:
         assert sorted(str(each.root) for each in remote.run_jobs(client, jobs)) == ["a", "b", "c"]
     assert sorted(environment["CUDA_VISIBLE_DEVICES"] for environment in given) == ["4", "5", "7"]
+
+
+def test_the_runs_of_a_sweep_that_has_left_are_stopped(empty_cluster, monkeypatch):
+    monkeypatch.setattr(job, "Process", Recorder)
+    monkeypatch.setattr(Recorder, "environments", given := [])
+    monkeypatch.setattr(Recorder, "stopped", 0)
+    empty_cluster.scale(1)
+    files = tls_files(empty_cluster.security)
+    with remote.connect(empty_cluster.scheduler_address, *files) as client:
+        future = client.submit(remote.run_on_worker, None)
+        wait_until(lambda: given)
+        assert not future.done() and not Recorder.stopped
+    wait_until(lambda: Recorder.stopped, seconds=20)
 
 
 def test_a_lost_scheduler_ends_the_sweep_with_one_line(empty_cluster):

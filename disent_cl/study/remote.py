@@ -109,8 +109,10 @@ def run_on_worker(each: job.Job) -> None:
         client.run_on_scheduler(_take_seat, *who)
         _this_thread.seated = True
         time.sleep(SETTLE_SECONDS)
+    task = worker.state.tasks[worker.get_current_task()]
     with job.Process(each, client.run_on_scheduler(_take_seat, *who)) as process:
-        while not process.has_ended():
+        # Dask cancels the tasks of a sweep that is interrupted, but cannot stop their threads.
+        while task.state != "cancelled" and not process.has_ended():
             if worker.status in (distributed.Status.closing, distributed.Status.closed):
                 raise distributed.Reschedule  # The run resumes on another worker.
             time.sleep(job.POLL_SECONDS)
