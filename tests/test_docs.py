@@ -10,7 +10,7 @@ from disentanglement_lib.evaluation import evaluate
 from disentanglement_lib.methods.unsupervised import train
 
 import disent_cl
-from disent_cl.study import pipeline, sweeps
+from disent_cl.study import sweeps
 
 ROOT = Path(__file__).parents[1]
 
@@ -57,10 +57,9 @@ def test_the_run_and_sweep_examples_are_valid(page, count):
 
 
 def test_the_quick_start_is_valid():
-    steps = pipeline.plan(["quickstart.gin"], [])
-    for step in steps:
-        step.check()
-    assert "untrained/metrics/mean/factor_vae" in [step.folder for step in steps]
+    points = sweeps.read_points(["quickstart.gin"])
+    sweeps.check_points(points)
+    assert "untrained/metrics/mean/factor_vae" in [step.folder for step in points[0].steps]
 
 
 @pytest.mark.parametrize(

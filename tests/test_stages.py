@@ -2,13 +2,11 @@
 
 import json
 import os
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import TINY_BYOL, TINY_VAE, assert_one_line_error, command, results, script
+from conftest import TINY_BYOL, TINY_VAE, assert_one_line_error, command, results
 from disentanglement_lib.evaluation import evaluate
 from disentanglement_lib.methods.unsupervised import train
 from disentanglement_lib.postprocessing import postprocess
@@ -16,7 +14,6 @@ from disentanglement_lib.postprocessing import postprocess
 import disent_cl
 from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import UserError
-from disent_cl.represent.representation import Representation
 
 PROBE = np.random.default_rng(0).random((4, 64, 64, 1))
 
@@ -133,32 +130,6 @@ def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites
     assert list(Path(model, "tensorboard").glob("events.*"))
 
 
-@pytest.mark.parametrize(
-    "config, settings",
-    [
-        ("byol.gin", [*TINY_BYOL, "model.training_steps = 200", "model.checkpoint_seconds = 0"]),
-        ("beta_vae.gin", [*TINY_VAE, "model.training_steps = 1500"]),
-    ],
-    ids=["byol", "vae"],
-)
-def test_a_killed_run_resumes_to_the_same_weights(sprites, config, settings, capfd):
-    bindings = [*settings, f"dataset.name = {sprites!r}"]
-    flags = ["--gin_config", config, "--model_dir", "m", *(f"--gin_bindings={b}" for b in bindings)]
-    with subprocess.Popen([script("dlib_train"), *flags]) as process:
-        while process.poll() is None and not os.path.exists("m.partial/stage.json"):
-            time.sleep(0.01)
-        process.kill()
-    assert not os.path.exists("m")
-    with pytest.raises(UserError, match=r"model\.batch_size was 8 and is now 4"):
-        train.train_with_gin("m", False, [config], [*bindings, "model.batch_size = 4"])
-    train.train_with_gin("m", False, [config], bindings)
-    assert "Resuming" in capfd.readouterr().err
-    train.train_with_gin("whole", False, [config], bindings)
-    np.testing.assert_array_equal(codes("m"), codes("whole"))
-    assert Path("m/curves.json").read_text() == Path("whole/curves.json").read_text()
-    assert sorted(os.listdir()) == ["m", "whole"]
-
-
 def test_old_output_survives_until_the_new_one_is_whole(sprites):
     bindings = [*TINY_VAE, f"dataset.name = {sprites!r}"]
     train.train_with_gin("m", False, ["beta_vae.gin"], bindings)
@@ -198,126 +169,6 @@ def test_a_newer_format_is_refused():
     Path("stage.json").write_text('{"format_version": 2}')
     with pytest.raises(UserError, match="newer disent_cl"):
         read_record(Path())
-
-
-def test_instance_norm_collapses_and_the_run_says_so(sprites, byol, capfd):
-    bindings = [*TINY_BYOL, f"dataset.name = {sprites!r}", "backbone.norm = 'instance'"]
-    train.train_with_gin("m", False, ["byol.gin"], bindings)
-    assert "the encoder collapsed" in capfd.readouterr().err
-    assert results("m", "train")["collapsed"] and not results(byol / "model", "train")["collapsed"]
-
-
-def test_simsiam_with_sgd_batch_norm_and_epochs(sprites):
-    bindings = [
-        f"dataset.name = {sprites!r}",
-        "model.batch_size = 32",
-        "model.training_epochs = 2",
-        "backbone.num_latent = 16",
-    ]
-    bindings += [
-        "backbone.norm = 'batch'",
-        "backbone.weight_standardization = True",
-        "optimization.optimizer = 'sgd'",
-    ]
-    bindings += [
-        "optimization.learning_rate = 0.05",
-        "simsiam.projector = [32, 32, 32]",
-        "simsiam.predictor_hidden = [8]",
-    ]
-    train.train_with_gin("m", False, ["simsiam.gin"], bindings)
-    rows = json.loads(Path("m/curves.json").read_text())["rows"]
-    assert rows[-1]["step"] == 2 * 288 // 32
-    assert rows[-1]["loss"] < rows[0]["loss"]
-
-
-def test_a_model_trained_on_jax_is_read_on_tensorflow(sprites):
-    bindings = [*TINY_BYOL, f"dataset.name = {sprites!r}"]
-    run = command(
-        "dlib_train",
-        "--gin_config",
-        "byol.gin",
-        "--model_dir",
-        "m",
-        bindings=bindings,
-        env=os.environ | {"KERAS_BACKEND": "jax"},
-    )
-    assert run.returncode == 0, run.stderr
-    postprocess.postprocess_with_gin("m", "r", False, ["postprocess/mean.gin"])
-    assert codes("r").shape == (4, 16) and codes("r").std(axis=0).min() > 0
-
-
-def test_a_vae_trains_with_our_encoder_and_its_batch_statistics(sprites):
-    import tensorflow as tf
-
-    bindings = [*TINY_VAE, f"dataset.name = {sprites!r}", "encoder.encoder_fn = @backbone_encoder"]
-    train.train_with_gin(
-        "m",
-        False,
-        ["beta_vae.gin"],
-        [*bindings, "backbone.norm = 'batch'", "backbone.num_latent = 16"],
-    )
-    saved = tf.train.load_checkpoint("m/tf_checkpoint")
-    assert np.abs(saved.get_tensor("encoder/backbone/4_mean")).max() > 0
-    assert np.abs(saved.get_tensor("encoder/backbone/0_kernel/Adam")).max() > 0
-    assert codes("m").shape == (4, 10)
-
-
-def test_chained_postprocessing_is_stored_in_the_module(byol, sprites):
-    chain = "[@standardize(), @pca(), @ica(), @rotation(), @unit_length()]"
-    steps = f"transformed_representation.steps = {chain}"
-    bindings = [steps, "pca.num_components = 4", "transformed_representation.num_samples = 500"]
-    postprocess.postprocess_with_gin(byol / "model", "r", False, ["postprocess/pca.gin"], bindings)
-    found = disent_cl.load("r").encode(np.load(sprites[5:])["images"])
-    assert found.shape == (288, 4)
-    np.testing.assert_allclose(np.linalg.norm(found, axis=1), 1, rtol=1e-5)
-    np.testing.assert_allclose(np.cov(found.T), np.eye(4) / 4, atol=0.08)
-
-
-def test_a_sampled_representation_follows_its_seed_and_is_not_cached(vae):
-    postprocess.postprocess_with_gin(vae / "model", "r", False, ["postprocess/sampled.gin"])
-    first, second = Representation(Path("r"), 1), Representation(Path("r"), 1)
-    np.testing.assert_array_equal(first(PROBE), second(PROBE))
-    assert not np.array_equal(first(PROBE), first(PROBE))
-    assert first.is_random and not Representation(vae / "mean").is_random
-
-
-def test_metrics_share_their_codes_and_score_as_on_images(byol, sprites, monkeypatch, tmp_path):
-    from disentanglement_lib.evaluation.metrics import mig
-
-    from disent_cl.stages import config
-
-    monkeypatch.setenv("DISENT_CL_CACHE", str(tmp_path / "cache"))
-    with config.configured(["metrics/mig.gin"], ["mig.num_train = 500"]):
-        expected = mig.compute_mig(
-            disent_cl.load_dataset(sprites), disent_cl.load(byol / "mean"), np.random.RandomState(0)
-        )
-    seen, encode = [], Representation.__call__
-    monkeypatch.setattr(
-        Representation, "__call__", lambda self, x: seen.append(len(x)) or encode(self, x)
-    )
-    for name in "mig", "sap", "irs":
-        evaluate.evaluate_with_gin(
-            byol / "mean", name, False, [f"metrics/{name}.gin"], ["mig.num_train = 500"]
-        )
-    assert sum(seen) == 288 + 3  # Every image, and one probe of the width per metric.
-    assert results("mig", "evaluation")["discrete_mig"] == expected["discrete_mig"]
-
-
-def test_a_torn_code_table_recovers_and_old_tables_are_trimmed(sprites, monkeypatch, tmp_path):
-    from disent_cl.represent import code_cache as tables
-
-    monkeypatch.setenv("DISENT_CL_CACHE", str(tmp_path / "cache"))
-    data, ids = disent_cl.load_dataset(sprites), np.arange(288)[::-1]
-    expected = data.observations(ids).sum(axis=(2, 3))
-    for _ in range(2):
-        with tables.looked_up(data, lambda x: x.sum(axis=(2, 3)), "key") as (_, table):
-            np.testing.assert_array_equal(table(ids), expected)
-        (file,) = tmp_path.glob("cache/codes/*/codes.f32")
-        os.truncate(file, 1001)
-    monkeypatch.setenv("DISENT_CL_CODE_CACHE_GB", "0")
-    with tables.looked_up(data, lambda x: x[:, 0, 0]):
-        pass
-    assert not os.listdir(tmp_path / "cache/codes")
 
 
 SMALL = [

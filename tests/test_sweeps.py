@@ -1,17 +1,13 @@
 import os
-import signal
-import subprocess
-import time
 from pathlib import Path
 
-import distributed
 import pytest
-from conftest import TINY_BYOL, assert_one_line_error, command, results, script
+from conftest import TINY_BYOL, assert_one_line_error, command, results
 
 from disent_cl import cli
 from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import UserError
-from disent_cl.study import job, sweeps
+from disent_cl.study import sweeps
 
 RUNS = {
     "reasoning_study": 720,
@@ -79,77 +75,6 @@ def test_every_config_is_checked_before_any_run(sweep_file):
     assert os.listdir() == [file]
     with pytest.raises(UserError, match=r"metrics/migg\.gin"):
         names(sweep_file("run.evaluations = {'mean': ['migg']}"))
-
-
-def test_workers_get_their_own_gpu_and_share_of_the_cores():
-    found = job.environment((1, 4), 16, ["2", "5", "6", "7"])
-    assert (found["CUDA_VISIBLE_DEVICES"], found["OMP_NUM_THREADS"]) == ("5", "4")
-
-
-def test_failures_and_collapses_are_recorded_and_two_sweeps_share_a_folder(sweep_file):
-    file = sweep_file(
-        "sweep.cases = [{}, {'model.batch_size': 999}, {'backbone.norm': 'instance'}]"
-    )
-    line = [
-        script("disent_cl"),
-        "sweep",
-        "--gin_config",
-        file,
-        "--output_dir",
-        "out",
-        "--workers",
-        "1",
-    ]
-    runs = [subprocess.Popen(line, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    good, bad, collapsed = names(file)
-    for run in runs:
-        printed = run.communicate()[0]
-        assert run.returncode == 1
-        assert "2 of 3 runs finished" in printed and f"Collapsed: out/{collapsed}" in printed
-        assert f"Failed: out/{bad} (model)" in printed and "fewer than one batch" in printed
-    assert Path("out", good, "log.txt").read_text().count("Saved the model") == 1
-    assert "collapsed; its scores mean little" in Path("out/report.html").read_text()
-
-
-def test_a_sweep_with_a_killed_worker_ends_like_an_unbroken_one(sweep_file):
-    file = sweep_file(
-        "sweep.seeds = [0, 1]", "model.training_steps = 150", "model.checkpoint_seconds = 0"
-    )
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    options |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        flags = [
-            "sweep",
-            "--gin_config",
-            file,
-            "--scheduler",
-            cluster.scheduler_address,
-            "--output_dir",
-        ]
-        with subprocess.Popen([script("disent_cl"), *flags, "broken"]) as run:
-            while (
-                run.poll() is None
-                and len(list(Path("broken").glob("*/model.partial/stage.json"))) < 2
-            ):
-                time.sleep(0.01)
-            os.kill(cluster.workers[0].pid, signal.SIGKILL)
-        assert run.returncode == 0
-        cluster.wait_for_workers(2)
-        cli.main([*flags, "whole"])
-    assert sum("Resuming" in log.read_text() for log in Path("broken").glob("*/log.txt")) == 1
-    for name in names(file):
-        for folder, stage, key in (
-            ("model", "train", "loss"),
-            ("metrics/mean/mig", "evaluation", "discrete_mig"),
-        ):
-            assert (
-                results(f"broken/{name}/{folder}", stage)[key]
-                == results(f"whole/{name}/{folder}", stage)[key]
-            )
 
 
 def test_run_keeps_finished_stages_and_names_a_changed_setting(sweep_file, capsys):

@@ -21,7 +21,5 @@ def main(flags: Namespace) -> None:
     from disent_cl.report import page
     from disent_cl.study import runner
 
-    folder = runner.run_all(
-        flags.gin_config, flags.gin_bindings, flags.output_dir, flags.overwrite
-    )
+    folder = runner.run_all(flags.gin_config, flags.gin_bindings, flags.output_dir, flags.overwrite)
     print(page.write(folder))

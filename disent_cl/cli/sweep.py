@@ -39,10 +39,13 @@ def main(flags: Namespace) -> None:
     points = sweeps.read_points(flags.gin_config, flags.gin_bindings)
     sweeps.check_points(points)
     if flags.dry_run:
+        sweeps.place(points, flags.output_dir)
         print(sweeps.listing(points, flags.output_dir))
         return
     if flags.output_dir is None:
         raise ConfigError("There is no folder to write to. Add --output_dir.")
+    sweeps.check_data(points, missing_ok=bool(flags.scheduler))
+    sweeps.place(points, flags.output_dir)
     with contextlib.ExitStack() as stack:
         execute = functools.partial(cluster.run_here, workers=flags.workers)
         if flags.scheduler:
@@ -51,7 +54,7 @@ def main(flags: Namespace) -> None:
             client = stack.enter_context(remote.connect(flags.scheduler, *tls_files))
             execute = functools.partial(remote.run_jobs, client)
         outcome = cluster.run_points(points, flags.output_dir, flags.overwrite, execute)
-    if len(outcome.failed) < len(points):
+    if len(outcome.failed) < outcome.total:
         print(page.write(flags.output_dir))
     print(outcome.summary())
     if outcome.failed:

@@ -5,7 +5,7 @@ from typing import Any
 
 from disent_cl.compat.patching import stock
 from disent_cl.host import commands
-from disent_cl.stages import config
+from disent_cl.stages import config, visualize
 from disent_cl.study.runner import run_stage
 
 Files = Sequence[Any] | None
@@ -56,6 +56,10 @@ def reason_with_gin(
     gin_bindings: Bindings = None,
 ) -> None:
     _run("abstract_reasoning", gin_config_files, gin_bindings, input_dir, output_dir, overwrite)
+
+
+def visualize_model(*arguments: Any, **options: Any) -> None:
+    visualize.visualize_model(*arguments, keep_finished=commands.runs_many_stages(), **options)
 
 
 def gin_dict(config_path: str | None = None) -> dict[str, str]:

@@ -54,7 +54,7 @@ OVERRIDES: dict[str, dict[str, Override]] = {
         "evaluate": Override("stages.evaluate:evaluate", STAGE),
     },
     **METRIC_OVERRIDES,
-    "visualize.visualize_model": {"visualize": Override("stages.visualize:visualize_model", STAGE)},
+    "visualize.visualize_model": {"visualize": Override("host.entries:visualize_model", STAGE)},
     "visualize.visualize_dataset": {
         "visualize_dataset": Override("stages.visualize:visualize_dataset", "assumes a full grid"),
     },

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from disent_cl.data.score_files import as_text_cell
 from disent_cl.report.analysis import Table
 from disent_cl.report.results import Results
-from disent_cl.stages.output import FORMAT_VERSION
+from disent_cl.stages.record import FORMAT_VERSION
 
 COLUMNS = [
     "folder",

@@ -15,7 +15,7 @@ from disent_cl.metrics import figures, headlines
 from disent_cl.report import analysis, exports, plots
 from disent_cl.report import results as reading
 from disent_cl.report.analysis import Comparison, Table
-from disent_cl.stages.output import FORMAT_VERSION
+from disent_cl.stages.record import FORMAT_VERSION
 
 MOST_PICTURED = 4
 MOST_PRINTED_MODELS = 40

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from disent_cl.methods import settings
-from disent_cl.stages.config import canonical
+from disent_cl.stages.values import canonical
 
 METRICS = ("BetaVAE", "FactorVAE", "MIG", "SAP", "DCI")
 # "Disentangling Properties of Contrastive Methods": BYOL's epochs, and its scores.

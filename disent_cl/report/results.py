@@ -13,9 +13,9 @@ import pandas as pd
 from disent_cl.errors import UserError
 from disent_cl.metrics import headlines
 from disent_cl.report import papers
-from disent_cl.stages.config import canonical
 from disent_cl.stages.failures import FAILURES, read_failures
-from disent_cl.stages.output import FORMAT_VERSION
+from disent_cl.stages.record import FORMAT_VERSION
+from disent_cl.stages.values import canonical
 
 STAGES = ("abstract_reasoning", "evaluation", "postprocess", "train")
 FAMILIES = {"byol": "BYOL", "simsiam": "SimSiam"}

@@ -58,7 +58,9 @@ def open_data(destination: Output, source_stage: str | None = None) -> ImageData
     if isinstance(name, str):
         config.bind(DATASET, own.absolute_name(name))
     if config.bound(FIT) is None:
-        fit = made_with.get(FIT, repr(decoding.UNRECORDED_FIT)) if source else _kept_fit(destination)
+        fit = (
+            made_with.get(FIT, repr(decoding.UNRECORDED_FIT)) if source else _kept_fit(destination)
+        )
         if fit:
             config.bind(FIT, ast.literal_eval(fit))
             destination.keeps_fit = True

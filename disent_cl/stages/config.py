@@ -95,7 +95,9 @@ def _own_modules_imported(config: Config) -> Iterator[None]:
     installed = tuple(filter(None, gin.config._LOCATION_PREFIXES))
     paths = (text.path for text in config.texts.values() if text.path)
     folders = ["", *(os.path.dirname(path) for path in paths if not path.startswith(installed))]
-    added = [f for f in dict.fromkeys(map(os.path.abspath, folders)) if imports and f not in sys.path]
+    added = [
+        f for f in dict.fromkeys(map(os.path.abspath, folders)) if imports and f not in sys.path
+    ]
     sys.path.extend(added)
     try:
         for statement in imports:

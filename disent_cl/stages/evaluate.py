@@ -10,7 +10,6 @@ import numpy as np
 
 from disent_cl import console
 from disent_cl.errors import DataError, require, require_count, require_seed
-from disent_cl.host import commands
 from disent_cl.metrics import headlines
 from disent_cl.stages import common
 from disent_cl.stages.output import Output
@@ -20,19 +19,6 @@ NEED_A_GRID = {
     "compute_strong_downstream_task": "The strong downstream task",
 }
 SAMPLE_COUNTS = ("num_train", "num_test", "num_eval", "num_variance_estimate")
-
-
-def evaluate_with_gin(
-    model_dir: Any,
-    output_dir: Any,
-    overwrite: bool = False,
-    gin_config_files: common.Files = None,
-    gin_bindings: common.Bindings = None,
-) -> None:
-    bindings = [*commands.dropped_bindings(), *(gin_bindings or [])]
-    common.run_with_gin(
-        "evaluation.evaluate", gin_config_files, bindings, model_dir, output_dir, overwrite
-    )
 
 
 def evaluate(

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from disent_cl.stages.output import FORMAT_VERSION, Output, write_json
+from disent_cl.stages.output import Output
+from disent_cl.stages.record import FORMAT_VERSION, write_json
 
 Row = dict[str, float]
 

@@ -27,7 +27,11 @@ class Kind:
 
 TRAIN = Kind("train", "model", "model.model", "methods.unsupervised.train", None)
 POSTPROCESS = Kind(
-    "postprocess", "postprocess", "postprocess.postprocess_fn", "postprocessing.postprocess", "train"
+    "postprocess",
+    "postprocess",
+    "postprocess.postprocess_fn",
+    "postprocessing.postprocess",
+    "train",
 )
 EVALUATE = Kind(
     "evaluation", "evaluation", "evaluation.evaluation_fn", "evaluation.evaluate", "postprocess"

@@ -5,7 +5,6 @@ the work's identity, so that it is resumed or reused only for the same work.
 """
 
 import contextlib
-import errno
 import functools
 import importlib.metadata
 import json
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from disent_cl import console, locks
-from disent_cl.errors import ConfigError, DataError, UserError
+from disent_cl.errors import ConfigError, DataError
 from disent_cl.stages import identity, kinds, ownership
 from disent_cl.stages.identity import Identity
 from disent_cl.stages.record import FORMAT_VERSION, RECORD, Record, read_record, write_json
@@ -24,7 +23,6 @@ from disent_cl.stages.record import FORMAT_VERSION, RECORD, Record, read_record,
 PACKAGES = ("disent_cl", "disentanglement-lib", "tensorflow", "keras", "numpy", "scikit-learn")
 IN_PROGRESS = ".in_progress"
 CHECKPOINT = "checkpoint.npz"
-FULL = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
 
 
 class Output:
@@ -64,14 +62,9 @@ class Output:
             try:
                 if error is None:
                     self._publish()
-            except OSError as failure:
-                self._refuse_full_disk(failure)
-                raise
             finally:
                 if not (self.work / RECORD).exists():
                     shutil.rmtree(self.work, ignore_errors=True)
-            if error:
-                self._refuse_full_disk(error)
 
     def is_done(self) -> bool:
         """Whether the folder holds this very work."""
@@ -206,14 +199,6 @@ class Output:
             ownership.dissolve(self._replaced, self.path)
         elif self._replaced.exists():
             self._replaced.rename(self.path)
-
-    def _refuse_full_disk(self, error: BaseException) -> None:
-        """TensorFlow's errors have no number, only the system's words."""
-        cause = next((words for words in FULL if words in str(error)), None)
-        if cause and not isinstance(error, UserError):
-            raise UserError(
-                f"Cannot write {self.name}: {cause}. Make room, and run this again."
-            ) from error
 
 
 def _first(changes: dict[str, str]) -> str:

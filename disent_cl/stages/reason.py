@@ -10,7 +10,7 @@ import numpy as np
 
 from disent_cl import console
 from disent_cl.errors import ConfigError, require
-from disent_cl.host import reasoning as dlib_reasoning
+from disent_cl.reasoning import dlib_models
 from disent_cl.reasoning.puzzles import PuzzleType
 from disent_cl.reasoning.settings import Reasoner
 from disent_cl.stages import common, config, limits
@@ -21,17 +21,6 @@ if TYPE_CHECKING:
     from disent_cl.reasoning.training import Protocol, ReasonerTraining
 
 PICTURED = 6
-
-
-def reason_with_gin(
-    input_dir: Any,
-    output_dir: Any,
-    overwrite: bool = False,
-    gin_config_files: common.Files = None,
-    gin_bindings: common.Bindings = None,
-) -> None:
-    stage = "evaluation.abstract_reasoning.reason"
-    common.run_with_gin(stage, gin_config_files, gin_bindings, input_dir, output_dir, overwrite)
 
 
 def reason(
@@ -67,7 +56,7 @@ def reason(
     data = common.open_data(output, "postprocess")
     dataset = pgm_data.get_pgm_dataset()
     sizes = [int(size) for size in dataset.ground_truth_data.factors_num_values]
-    protocol = Protocol(dlib_reasoning.puzzle_type_of(dataset), sizes, *lengths, random_seed)
+    protocol = Protocol(dlib_models.puzzle_type_of(dataset), sizes, *lengths, random_seed)
     with output:
         provenance = common.announce(data)
         with Journal(output, checkpoint_seconds) as journal, contextlib.ExitStack() as stack:
@@ -79,7 +68,7 @@ def reason(
                 _follow(training.run(start), protocol, journal, training.get_state)
             else:
                 folder = str(output.work / "tf_checkpoint")
-                iterations = dlib_reasoning.train_in_dlibs_loop(
+                iterations = dlib_models.train_in_dlibs_loop(
                     model, dataset, protocol, folder, start
                 )
                 _follow(iterations, protocol, journal, None)
@@ -132,13 +121,20 @@ def check(
         model,
         "@TwoStageModel(), or a list of them",
     )
-    reasoners = [r for r in map(dlib_reasoning.as_reasoner, models) if r]
+    reasoners = [r for r in map(dlib_models.as_reasoner, models) if r]
     if several and (len(reasoners) < len(models) or len({r.embedding for r in reasoners}) > 1):
         raise ConfigError(
             "A list in abstract_reasoning.model takes only WReNs and Transformers with one and the "
             "same frozen embedding. Run the others one at a time."
         )
     return reasoners or None
+
+
+def check_data(data: Any, **settings: Any) -> None:
+    """Refuses puzzles that the data cannot serve."""
+    from disentanglement_lib.evaluation.abstract_reasoning import pgm_data
+
+    pgm_data.get_pgm_dataset()
 
 
 def _fast_training(
@@ -228,7 +224,6 @@ def _save_pictures(
 ) -> None:
     from scipy.special import softmax
 
-    from disent_cl.data.datasets import names_of_factors
     from disent_cl.reasoning import panels, pictures
 
     folder.mkdir()
@@ -245,6 +240,6 @@ def _save_pictures(
     images = np.stack(
         [data.sample_observations_from_factors(f, np.random.RandomState(0)) for f in factors]
     )
-    pictures.sample_puzzles(images, puzzles, chances, names_of_factors(data)).savefig(
+    pictures.sample_puzzles(images, puzzles, chances, data.factor_names).savefig(
         folder / "puzzles.png"
     )

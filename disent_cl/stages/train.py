@@ -14,17 +14,7 @@ from disent_cl.stages import common, config, limits
 from disent_cl.stages.output import Output
 
 HEALTH_SAMPLES = 1024
-
-
-def train_with_gin(
-    model_dir: Any,
-    overwrite: bool = False,
-    gin_config_files: common.Files = None,
-    gin_bindings: common.Bindings = None,
-) -> None:
-    common.run_with_gin(
-        "methods.unsupervised.train", gin_config_files, gin_bindings, model_dir, overwrite
-    )
+EXTENDABLE: tuple[str, ...] = ()
 
 
 def train(
@@ -82,6 +72,14 @@ def train(
 def revision(**settings: Any) -> int:
     """Raised when the same settings would give another result."""
     return 1
+
+
+def start_digest(**settings: Any) -> str:
+    return ""
+
+
+def check_data(data: Any, **settings: Any) -> None:
+    """Refuses data that the model cannot train on."""
 
 
 def check(

@@ -10,31 +10,39 @@ import gin
 import numpy as np
 
 from disent_cl import console
-from disent_cl.host import commands, overrides
-from disent_cl.stages import common, config, output
+from disent_cl.compat.patching import stock
+from disent_cl.stages import common, config, kinds, output
 
 MOST_CODES_FOR_DLIB = 64  # It draws a figure row, and six animations, per code.
 
 
 def visualize_model(
-    model_dir: Any, output_dir: Any, overwrite: bool = False, *args: Any, **kwargs: Any
+    model_dir: Any,
+    output_dir: Any,
+    overwrite: bool = False,
+    *args: Any,
+    keep_finished: bool = False,
+    **kwargs: Any,
 ) -> None:
     from disent_cl.data import datasets
 
     source = common.input_folder(model_dir, "train", "--model_dir")
     trained_with = common.recorded(source, "train")
     has_decoder = "reconstruction_loss.activation" in trained_with
-    with config.configured([]), output.keeping_finished(commands.runs_many_stages()):
+    with config.configured([]):
         config.bind("dataset.name", "auto")
-        destination = output.Output(output_dir, overwrite, "visualize", source)
+        destination = output.Output(output_dir, overwrite, kinds.PICTURES, source)
         data = common.open_data(destination, "train")
+        if keep_finished and destination.is_done():
+            console.say("Already done; kept.")
+            return
         narrow = int(trained_with.get("encoder.num_latent", 0)) <= MOST_CODES_FOR_DLIB
-        by_dlib = has_decoder and narrow and getattr(data, "is_grid", True) and data.num_factors > 1
+        by_dlib = has_decoder and narrow and data.is_grid and data.num_factors > 1
         if not has_decoder:
             datasets.require_factors(data, "The heat map of a model without a decoder")
         with destination:
             if by_dlib:
-                draw = overrides.stock("visualize.visualize_model:visualize")
+                draw = stock("visualize.visualize_model:visualize")
                 with gin.unlock_config():
                     draw(str(source), str(destination.work), True, *args, **kwargs)
             elif has_decoder:
@@ -76,14 +84,14 @@ def _save_reconstructions(
 def visualize_dataset(dataset_name: str, output_path: str, *args: Any, **kwargs: Any) -> None:
     from disentanglement_lib.visualize import visualize_util
 
-    from disent_cl.data import catalog, own
+    from disent_cl.data import catalog, datasets, own
 
-    data = catalog.load_dataset(dataset_name)
+    data = datasets.as_image_data(catalog.load_dataset(dataset_name))
     folder = Path(output_path, os.path.basename(dataset_name.removeprefix("path:").rstrip("/")))
-    if getattr(data, "is_grid", True) and data.num_factors > 1:
+    if data.is_grid and data.num_factors > 1:
         # dlib names the folder after the data set, and one of ours may be a whole path.
         with tempfile.TemporaryDirectory() as scratch:
-            draw = overrides.stock("visualize.visualize_dataset:visualize_dataset")
+            draw = stock("visualize.visualize_dataset:visualize_dataset")
             draw(own.absolute_name(dataset_name), scratch, *args, **kwargs)
             shutil.copytree(next(Path(scratch).rglob("*.png")).parent, folder, dirs_exist_ok=True)
     else:
@@ -92,10 +100,10 @@ def visualize_dataset(dataset_name: str, output_path: str, *args: Any, **kwargs:
         visualize_util.grid_save_images(
             data.sample_observations(64, random_state), str(folder / "samples.png")
         )
-        for factor in range(data.num_factors if hasattr(data, "groups") else 0):
-            groups = data.groups(factor)
-            ids = np.array([random_state.choice(groups[i * len(groups) // 16]) for i in range(16)])
-            visualize_util.grid_save_images(
-                data.observations(ids), str(folder / f"variations_of_factor{factor}.png")
-            )
+        if isinstance(data, datasets.TableData):
+            for factor in range(data.num_factors):
+                groups = data.groups(factor)
+                ids = [random_state.choice(groups[i * len(groups) // 16]) for i in range(16)]
+                path = folder / f"variations_of_factor{factor}.png"
+                visualize_util.grid_save_images(data.observations(np.array(ids)), str(path))
     console.say(f"{catalog.describe(data)}\nSaved the pictures in {folder}")

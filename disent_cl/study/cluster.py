@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from disent_cl import console, parallel
-from disent_cl.study import job, shares
-from disent_cl.study.sweeps import Point
+from disent_cl.stages.failures import read_failures
+from disent_cl.study import job, shares, sweeps
 
 BYTES_PER_WORKER = 4 * 2**30
 
@@ -26,7 +26,7 @@ class Outcome:
 
     def add(self, root: Path) -> None:
         """Reads what a run that has ended left in its folder."""
-        if failures := job.read_failures(root):
+        if failures := read_failures(root):
             self.failed[root] = failures
         trained = root / "model/results/json/train_results.json"
         # A damaged file is that run's failure, and must not end the sweep.
@@ -74,13 +74,13 @@ def run_here(jobs: Sequence[job.Job], workers: int | None = None) -> Generator[j
 
 
 def run_points(
-    points: Sequence[Point], folder: Path, overwrite: bool, execute: Executor = run_here
+    points: Sequence[sweeps.Point], folder: Path, overwrite: bool, execute: Executor = run_here
 ) -> Outcome:
     folder.mkdir(parents=True, exist_ok=True)
-    jobs = []
-    for point in points:
-        request = {"files": point.files, "bindings": point.bindings}
-        jobs.append(job.Job(request, folder.resolve() / point.name, Path.cwd(), overwrite))
+    jobs = [
+        job.Job(request, folder.resolve() / name, Path.cwd(), overwrite)
+        for name, request in sweeps.requests(points).items()
+    ]
     console.say(f"{len(jobs)} runs; each has its log in {folder}/*/log.txt")
     outcome = Outcome(len(jobs))
     bar = console.progress("Sweep", total=len(jobs), unit=" runs", delay=0, smoothing=0)

@@ -11,16 +11,13 @@ import signal
 import subprocess
 import sys
 import threading
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from disent_cl.compat import views
-from disent_cl.errors import UserError
-from disent_cl.stages.output import FORMAT_VERSION, write_json
+from disent_cl.stages.failures import record_failures
 
-FAILURES = "failures.json"
 POLL_SECONDS = 0.1
 
 
@@ -76,46 +73,18 @@ class Process:
         self.stop()
 
 
-def record_failures(root: Path, failures: dict[str, str]) -> None:
-    if failures:
-        write_json(root / FAILURES, {"format_version": FORMAT_VERSION, "failures": failures})
-    else:
-        (root / FAILURES).unlink(missing_ok=True)
-
-
-def read_failures(root: Path) -> dict[str, str]:
-    return (
-        json.loads((root / FAILURES).read_text())["failures"] if (root / FAILURES).exists() else {}
-    )
-
-
 def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(1)
 
 
 def main() -> None:
-    """A failed step is recorded. The steps that do not need it still run."""
     request, folder, overwrite = json.loads(sys.stdin.readline())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     views.start_quickly()
-    from disent_cl.study import pipeline
+    from disent_cl.study import runner
 
-    root, failures = Path(folder), {}
-    unfinished: set[str | None] = set()
-    for step in pipeline.plan(request["files"], request["bindings"]):
-        if step.source in unfinished:
-            unfinished.add(step.folder)
-            continue
-        print(f"[{step.folder}]", flush=True)
-        try:
-            step.run(root, overwrite)
-        except Exception as error:
-            traceback.print_exc()
-            unfinished.add(step.folder)
-            summary = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            failures[step.folder] = error.line if isinstance(error, UserError) else summary
-    record_failures(root, failures)
+    record_failures(Path(folder), runner.run_request(request, Path(folder), overwrite))
 
 
 if __name__ == "__main__":

@@ -11,12 +11,8 @@ from disent_cl.stages.kinds import EVALUATE, POSTPROCESS, REASON, TRAIN, Kind
 from disent_cl.stages.study_configurables import PAPER_EVALUATIONS, Stages
 
 SHELVES = {POSTPROCESS: "postprocess", EVALUATE: "metrics", REASON: "reasoning"}
-UNTRAINED = (
-    "model.name = 'untrained'",
-    "model.training_steps = 0",
-    "model.snapshot_steps = ()",
-    "model.init_from = None",
-)
+UNTRAINED = ("model.name = 'untrained'", "model.training_steps = 0")
+NOT_FOR_UNTRAINED = {"model.snapshot_steps": (), "model.init_from": None}
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,8 @@ def plan(run: Config, reader: Reader) -> list[Step]:
     for count in sorted(set(config.value("model.snapshot_steps") or ())):
         steps += scoring(f"model/snapshots/step{count}", f"snapshots/step{count}/", {})
     if stages.untrained_baseline:
-        steps.append(Step(TRAIN, "untrained/model", None, run.with_bindings(*UNTRAINED)))
+        resets = [f"{key} = {off}" for key, off in NOT_FOR_UNTRAINED.items() if config.bound(key)]
+        steps.append(Step(TRAIN, "untrained/model", None, run.with_bindings(*UNTRAINED, *resets)))
         steps += scoring("untrained/model", "untrained/", {})
     folders = [step.folder for step in steps]
     repeated = next((folder for folder in folders if folders.count(folder) > 1), None)

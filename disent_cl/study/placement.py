@@ -33,7 +33,7 @@ class Study:
     def place(self, runs: Sequence[Run]) -> list[str]:
         """Gives each run's folder, and renames its steps where that is needed."""
         names: list[str] = []
-        sharing = collections.defaultdict(list)
+        sharing: dict[str, list[Run]] = collections.defaultdict(list)
         for run in runs:
             names.append(self._run_folder(run, taken=sharing.keys()))
             sharing[names[-1]].append(run)
@@ -112,7 +112,11 @@ class Study:
         if record is None:
             return set()
         before = record.identity
-        changes = work.changes_since(before).keys() & {*work.settings, *before.settings, identity.START}
+        changes = work.changes_since(before).keys() & {
+            *work.settings,
+            *before.settings,
+            identity.START,
+        }
         if record.keeps_fit and FIT not in work.chosen:
             changes.discard(FIT)
         if DATASET in changes and identity.is_own_data(work.settings[DATASET]):
@@ -123,7 +127,9 @@ class Study:
 
     def _exists(self, folder: str) -> bool:
         root = self._root
-        return root is not None and any((root / f"{folder}{end}").exists() for end in ("", ".partial"))
+        return root is not None and any(
+            (root / f"{folder}{end}").exists() for end in ("", ".partial")
+        )
 
     def _read(self, folder: str) -> Record | None:
         if self._root is None:

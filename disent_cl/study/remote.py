@@ -13,6 +13,7 @@ import distributed
 
 from disent_cl import console
 from disent_cl.errors import ConfigError, UserError
+from disent_cl.stages.failures import record_failures
 from disent_cl.study import job
 from disent_cl.study.shares import Hardware, Seating
 
@@ -73,7 +74,7 @@ def run_jobs(client: distributed.Client, jobs: Sequence[job.Job]) -> Generator[j
             )
         each = pending.pop(future)
         if future.status == "error":
-            job.record_failures(each.root, {"worker": f"Dask gave up: {future.exception()!r}"})
+            record_failures(each.root, {"worker": f"Dask gave up: {future.exception()!r}"})
         future.release()  # Or Dask would repeat the job when its worker leaves.
         yield each
 

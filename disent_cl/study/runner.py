@@ -69,7 +69,7 @@ def run_all(
 def run_steps(
     steps: Sequence[Step], root: Path, overwrite: bool, failures: dict[str, str] | None = None
 ) -> None:
-    """Keeps finished steps. With `failures`, it notes them and takes the steps that it still can."""
+    """Keeps finished steps. Given `failures`, it notes each there and goes on where it can."""
     unfinished: list[str] = []
     with locks.held(root / LOCK, root):
         for number, step in enumerate(steps, 1):
@@ -117,7 +117,8 @@ def request_for(steps: Sequence[Step], codes: Sequence[Code]) -> dict[str, Any]:
 
 def run_request(request: dict[str, Any], root: Path, overwrite: bool) -> dict[str, str]:
     """Gives the cause of each failure, by the step's folder."""
-    steps, failures = [], {}
+    steps: list[Step] = []
+    failures: dict[str, str] = {}
     try:
         for sent in request["steps"]:
             texts = {name: Text(p, request["contents"][p]) for name, p in sent["paths"].items()}
