@@ -44,8 +44,6 @@ def main(flags: Namespace) -> None:
         return
     if flags.output_dir is None:
         raise ConfigError("There is no folder to write to. Add --output_dir.")
-    sweeps.check_data(points, missing_ok=bool(flags.scheduler))
-    sweeps.place(points, flags.output_dir)
     with contextlib.ExitStack() as stack:
         execute = functools.partial(cluster.run_here, workers=flags.workers)
         if flags.scheduler:
@@ -53,6 +51,8 @@ def main(flags: Namespace) -> None:
 
             client = stack.enter_context(remote.connect(flags.scheduler, *tls_files))
             execute = functools.partial(remote.run_jobs, client)
+        sweeps.check_data(points, missing_ok=bool(flags.scheduler))
+        sweeps.place(points, flags.output_dir)
         outcome = cluster.run_points(points, flags.output_dir, flags.overwrite, execute)
     if len(outcome.failed) < outcome.total:
         print(page.write(flags.output_dir))

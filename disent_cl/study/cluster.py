@@ -53,7 +53,7 @@ def default_workers() -> int:
 
 def run_here(jobs: Sequence[job.Job], workers: int | None = None) -> Generator[job.Job, None, None]:
     """With no socket and no heartbeat, no one else can give orders, and a pause is safe."""
-    workers = min(len(jobs), workers or default_workers())
+    workers = max(1, min(len(jobs), workers or default_workers()))
     console.say(f"Workers: {workers}")
     cores, gpus = parallel.allowed_cores() // workers, shares.visible_gpus()
     waiting = collections.deque(jobs)

@@ -7,7 +7,6 @@ closes, and this process stops too, so that the run can resume elsewhere.
 import contextlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -19,6 +18,7 @@ from disent_cl.compat import views
 from disent_cl.stages.failures import record_failures
 
 POLL_SECONDS = 0.1
+KILLED = -9  # The status after SIGKILL, a name that Windows lacks.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Process:
         """Records a crash, which the process could not do itself."""
         status = self._process.poll()
         if status:
-            killed = status == -signal.SIGKILL
+            killed = status == KILLED
             cause = "was killed, perhaps for memory" if killed else f"ended with status {status}"
             record_failures(self.job.root, {"process": f"The run {cause}."})
         return status is not None
