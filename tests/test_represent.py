@@ -166,7 +166,7 @@ def test_a_model_of_stock_dlib_gives_a_module_that_stands_alone(shared, sprites)
     assert means.encoder.digest == representation.encoder.digest
     expected = representation.steps.apply(means(PROBE))
     os.rename("model", "elsewhere")
-    np.testing.assert_allclose(representation(PROBE), expected, atol=1e-5)
+    np.testing.assert_allclose(disent_cl.load(folder)(PROBE), expected, atol=1e-5)
     np.testing.assert_allclose(with_plain_tensorflow(folder, PROBE), expected, atol=1e-3)
     assert disent_cl.load(shared / "dlib_tf1_run/postprocessed/mean").unit_prior
 
@@ -266,6 +266,16 @@ def test_a_damaged_file_is_named(byol, name, kept):
     os.truncate(file, int(kept * file.stat().st_size))
     with pytest.raises(DataError, match=f"r/{name.split('/')[0]}.* is damaged"):
         Representation(Path("r"))
+
+
+def test_a_replaced_folder_never_gives_another_encoders_codes(byol, vae):
+    shutil.copytree(byol / "mean", "r")
+    loaded, waiting = disent_cl.load("r"), Representation(Path("r"))
+    shutil.rmtree("r")
+    shutil.copytree(vae / "mean", "r")
+    np.testing.assert_array_equal(loaded(PROBE), disent_cl.load(byol / "model")(PROBE))
+    with pytest.raises(DataError, match="replaced"):
+        waiting(PROBE)
 
 
 def test_steps_of_a_later_release_are_refused():

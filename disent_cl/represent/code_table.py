@@ -1,18 +1,17 @@
 """One encoder's codes for one set of images, in two files that only grow."""
 
-import contextlib
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
 from disent_cl import console, parallel
+from disent_cl.data import locations
 from disent_cl.data.datasets import ImageData
-from disent_cl.data.locations import cache_folder
 from disent_cl.data.store import MappedRows
-from disent_cl.errors import DataError
 
 FORMAT_VERSION = 2
 INDEX, CODES = "index.bin", "codes.f32"
@@ -23,15 +22,8 @@ RESIDENT_BYTES = 3 * 2**30
 Encode = Callable[[np.ndarray], np.ndarray]
 
 
-@contextlib.contextmanager
-def writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DataError(
-            f"Cannot keep codes in {cache_folder()}: {error.strerror}. Make room, or set "
-            "DISENT_CL_CACHE to a writable folder that has some."
-        ) from error
+def writing() -> AbstractContextManager[None]:
+    return locations.storing("codes", locations.cache_folder(), locations.CACHE_VARIABLE)
 
 
 class CodeTable:
@@ -80,7 +72,8 @@ class CodeTable:
         new = unchecked[self._slots[unchecked] == 0].astype(np.int64)
         blocks = [new[start : start + BLOCK] for start in range(0, len(new), BLOCK)]
         images = parallel.prefetch(self._data.observations, blocks)
-        with console.progress("Encoding", total=len(new), unit=" images") as bar:
+        bar = console.progress("Encoding", total=len(new), unit=" images", disable=len(blocks) < 2)
+        with bar:
             for block, observations in zip(blocks, images, strict=True):
                 self._append(block, np.ascontiguousarray(self._encode(observations), np.float32))
                 bar.update(len(block))

@@ -12,4 +12,6 @@ def load(folder: Any) -> Representation:
     folder = Path(folder)
     folder = folder / "model" if (folder / "model/tfhub").exists() else folder
     stage = "postprocess" if (folder / "results/gin/postprocess.gin").exists() else "train"
-    return Representation(common.input_folder(folder, stage, "it"))
+    representation = Representation(common.input_folder(folder, stage, "it"))
+    representation.encoder.start()
+    return representation
