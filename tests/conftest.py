@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import disentanglement_lib  # noqa: F401  (Before TensorFlow, so that it loads quietly.)
@@ -30,14 +31,12 @@ TINY_VAE = [
 ]
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_folders(tmp_path_factory):
-    """Keeps the tests away from the user's data, and deletes the 3 GB of sprites afterwards."""
-    root = tmp_path_factory.mktemp("data")
-    os.environ["DISENTANGLEMENT_LIB_DATA"] = str(root)
-    os.environ["DISENT_CL_CACHE"] = str(root / "cache")
-    yield root
-    shutil.rmtree(root)
+def pytest_configure(config):
+    """Keeps the tests away from the user's data. xdist's workers inherit the folder."""
+    if not hasattr(config, "workerinput"):
+        root = tempfile.mkdtemp(prefix="disent_cl-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(root))  # It holds 3 GB of sprites.
+        os.environ |= {"DISENTANGLEMENT_LIB_DATA": root, "DISENT_CL_CACHE": f"{root}/cache"}
 
 
 @pytest.fixture(autouse=True)

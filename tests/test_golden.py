@@ -10,7 +10,9 @@ from conftest import TINY_BYOL, TINY_VAE, results
 from disentanglement_lib.methods.unsupervised import train
 
 import disent_cl
+from disent_cl.metrics.sampler import Published
 from disent_cl.stages import config
+from disent_cl.stages.metric_configurables import gin_sampler
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
 SIMSIAM = ["simsiam.projector = [32, 32, 32]", "simsiam.predictor_hidden = [8]"]
@@ -59,7 +61,8 @@ def moments(images):
 def scored(name):
     with config.configured([f"metrics/{name}.gin"], FEW_SAMPLES):
         metric = gin.get_bindings("evaluation")["evaluation_fn"]
-        return metric(disent_cl.load_dataset("dsprites_full"), moments, np.random.RandomState(0))
+        given = (disent_cl.load_dataset("dsprites_full"), moments, np.random.RandomState(0))
+        return metric(*given, sampler=gin_sampler(Published, *given))
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -6,20 +6,35 @@ import pytest
 from disentanglement_lib.evaluation.metrics import (
     beta_vae,
     dci,
+    downstream_task,
     factor_vae,
+    fairness,
     irs,
     modularity_explicitness,
     sap_score,
     unsupervised_metrics,
     utils,
 )
-from sklearn import ensemble, linear_model, metrics, multiclass
+from scipy import optimize, special, stats
+from sklearn import ensemble, feature_selection, linear_model, metrics, multiclass
 
 import disent_cl
-from disent_cl.host.overrides import stock
-from disent_cl.metrics import boosting, factor_prediction, importance, information, logistic
+from disent_cl.compat.patching import stock
+from disent_cl.data.datasets import ForeignData
+from disent_cl.metrics import (
+    boosting,
+    factor_prediction,
+    histograms,
+    importance,
+    logistic,
+    modularity,
+    neighbours,
+    predictors,
+    scaling,
+)
+from disent_cl.metrics.dci import importance_matrix
+from disent_cl.metrics.groups_of_images import Groups
 from disent_cl.metrics.samples import Samples, Split
-from disent_cl.represent import steps as transforms
 
 SIZES = [2, 3, 7]
 
@@ -35,7 +50,7 @@ def make(count, kind="mixed", seed=0, width=8):
         @ {"mixed": mixing, "aligned": aligned + 0.1 * mixing, "wavy": 4 * mixing}[kind]
     )
     codes = (np.sin(signal) if kind == "wavy" else signal) + 0.15 * rng.normal(size=signal.shape)
-    return Samples(codes, factors)
+    return codes, factors
 
 
 def bind_discretizer():
@@ -47,22 +62,13 @@ def bind_discretizer():
 def test_bins_and_mutual_information_equal_dlibs():
     codes, factors = make(700)
     bins = stock("evaluation.metrics.utils:_histogram_discretize")(codes.T, 20)
-    np.testing.assert_array_equal(information.discretize(codes), bins)
+    np.testing.assert_array_equal(histograms.discretize(codes), bins)
     expected = stock("evaluation.metrics.utils:discrete_mutual_info")(bins.astype(int), factors.T)
     np.testing.assert_allclose(utils.discrete_mutual_info(bins, factors.T), expected, atol=1e-10)
     ranked = np.sort(expected, axis=0)
     gap = np.mean((ranked[-1] - ranked[-2]) / utils.discrete_entropy(factors.T))
     assert disent_cl.score(codes, factors, ["mig"])["mig"]["discrete_mig"] == pytest.approx(
         gap, abs=1e-9
-    )
-
-
-def test_weights_act_as_repeated_samples():
-    codes, factors = make(300)
-    bins, rows = information.discretize(codes), np.random.default_rng(0).integers(300, size=300)
-    weighted = information.mutual_information(bins, factors.T, np.bincount(rows, minlength=300))
-    np.testing.assert_allclose(
-        weighted, information.mutual_information(bins[:, rows], factors[rows].T)
     )
 
 
@@ -79,7 +85,7 @@ def test_matrix_scores_equal_dlibs(seed):
     assert importance.disentanglement(matrix) == pytest.approx(dci.disentanglement(matrix))
     assert importance.completeness(matrix) == pytest.approx(dci.completeness(matrix))
     with np.errstate(invalid="ignore"):
-        assert importance.modularity(matrix) == pytest.approx(
+        assert modularity.modularity(matrix) == pytest.approx(
             modularity_explicitness.modularity(matrix)
         )
 
@@ -96,10 +102,16 @@ def test_sap_matrix_equals_dlibs(continuous):
 @pytest.mark.parametrize("kind, width", [("mixed", 6), ("aligned", 20), ("wavy", 6)])
 def test_dci_equals_scikit_learns(kind, width):
     train, test = make(500, kind, width=width), make(500, kind, 1, width)
-    split = Split(train, test, train, resamples=0)
-    ours, theirs = boosting.dci(split), boosting.dci(split, ensemble.GradientBoostingClassifier)
-    for key in "disentanglement", "completeness", "informativeness_test", "informativeness_train":
-        assert ours[key] == pytest.approx(theirs[key], abs=0.015)
+    split = Split(Samples.of(*train), Samples.of(*test))
+
+    def scores(trees):
+        models = predictors.fit_each_factor(split.train, trees)
+        matrix, right = importance_matrix(models), predictors.informativeness(models, split)
+        accuracies = [right[f"informativeness_{part}"] for part in ("train", "test")]
+        return [dci.disentanglement(matrix), dci.completeness(matrix), *accuracies]
+
+    expected = scores(ensemble.GradientBoostingClassifier)
+    assert scores(boosting.BoostedTrees) == pytest.approx(expected, abs=0.015)
 
 
 def test_scikit_learns_boosting_can_be_bound():
@@ -143,7 +155,7 @@ def test_softmax_fit_equals_scikit_learns():
     "predictor", [utils.logistic_regression_cv, utils.gradient_boosting_classifier]
 )
 def test_predictors_take_few_samples_and_a_single_class(predictor, count):
-    codes = make(count).codes
+    codes = make(count)[0]
     assert set(predictor().fit(codes, np.arange(count)).predict(codes)) <= set(range(count))
     assert predictor().fit(codes, np.full(count, 4)).predict(codes).tolist() == [4] * count
 
@@ -155,7 +167,7 @@ def scene(sprites):
     def encode(images):
         return images.reshape(-1, 4, 16, 4, 16).mean(axis=(2, 4)).reshape(-1, 16) @ projection
 
-    return disent_cl.load_dataset(sprites), encode
+    return ForeignData(disent_cl.load_dataset(sprites)), encode  # So dlib's protocol applies.
 
 
 def test_factor_vae_equals_dlibs_on_the_same_seed(scene):
@@ -188,47 +200,123 @@ def test_beta_vae_equals_dlibs_with_the_classifier_of_its_time(scene):
             (400,),
         ),
         ("irs:compute_irs", irs.compute_irs, (0.99, 400, 16)),
+        (
+            "downstream_task:compute_downstream_task",
+            downstream_task.compute_downstream_task,
+            ([20, 90], 50),
+        ),
+        ("fairness:compute_fairness", fairness.compute_fairness, (90, 20)),
     ],
 )
 def test_sampled_metrics_equal_dlibs(scene, name, ours, arguments):
     bind_discretizer()
+    gin.parse_config("predictor.predictor_fn = @gradient_boosting_classifier")
     found, expected = (
         f(*scene, np.random.RandomState(0), None, *arguments)
         for f in (ours, stock(f"evaluation.metrics.{name}"))
     )
-    assert found.pop("num_active_dims", 6) == 6
-    assert found == pytest.approx({key: np.real(expected[key]) for key in found}, rel=1e-6)
+    assert found.get("num_active_dims", 6) == 6
+    expected = {key: np.real(value) for key, value in expected.items() if key != "num_active_dims"}
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-6)
 
 
 def test_explicitness_is_the_mean_area_under_the_curve():
-    from disent_cl.metrics import linear
-
-    samples = make(500)
+    samples = Samples.of(*make(500))
     codes = (samples.codes - samples.codes.mean(axis=0)) / samples.codes.std(axis=0)
     areas = []
     for factor in samples.factors.T:
         model = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(solver="liblinear"))
         chances = model.fit(codes, factor).predict_proba(codes)
         areas.append(metrics.roc_auc_score(np.eye(factor.max() + 1)[factor], chances))
-    found = linear.explicitness(Split(samples, samples, samples))
+    found = modularity.explicitness(Split(samples, samples))
     assert found["explicitness_score_test"] == pytest.approx(np.mean(areas), abs=1e-3)
 
 
-def test_linear_scores_follow_from_their_definitions():
-    from disent_cl.metrics import linear
+def test_scores_of_arrays_follow_from_their_definitions():
+    codes, factors = make(600)
+    names = "linear_regression,dci_lasso,cooccurrence,mig_sup,dcimig,mcc,rankme"
+    found = disent_cl.score(codes, factors, names, resamples=0)
+    train, test = np.split(np.random.RandomState(0).permutation(600), [400])
+    model = linear_model.LinearRegression().fit(codes[train], factors[train])
+    errors = np.sqrt(np.mean((model.predict(codes[test]) - factors[test]) ** 2, axis=0))
+    lasso = linear_model.Lasso(0.02).fit(stats.zscore(codes), factors).coef_.T
+    bins = stock("evaluation.metrics.utils:_histogram_discretize")(codes.T, 20).astype(int)
+    information = stock("evaluation.metrics.utils:discrete_mutual_info")(bins, factors.T)
+    entropy = utils.discrete_entropy(factors.T)
+    shares, ranked = np.sort(information / entropy), np.sort(information)
+    gaps, owners = ranked[:, -1] - ranked[:, -2], information.argmax(axis=1)
+    correlations = np.abs(stats.spearmanr(codes, factors).statistic[:8, 8:])
+    lengths = np.sqrt(np.linalg.eigvalsh(codes.T @ codes))
+    expected = {
+        ("linear_regression", "test_error"): np.mean(errors / [1, 2, 6]),
+        ("dci_lasso", "disentanglement"): dci.disentanglement(np.abs(lasso)),
+        ("cooccurrence", "factor_0:factor_2"): metrics.pairwise.cosine_similarity(information.T)[
+            0, 2
+        ],
+        ("mig_sup", "mig_sup"): np.mean(shares[:, -1] - shares[:, -2]),
+        ("dcimig", "dcimig"): sum(gaps[owners == k].max(initial=0) for k in range(3))
+        / entropy.sum(),
+        ("mcc", "mcc"): correlations[optimize.linear_sum_assignment(-correlations)].mean(),
+        ("rankme", "rankme"): np.prod((lengths / lengths.sum()) ** (-lengths / lengths.sum())),
+    }
+    assert {(m, key): found[m][key] for m, key in expected} == pytest.approx(expected, rel=3e-3)
 
-    train, test = make(400), make(200, seed=1)
-    split = Split(train, test, train, resamples=0)
-    errors = linear_model.LinearRegression().fit(*train).predict(test.codes) - test.factors
-    expected = np.mean(np.sqrt(np.mean(errors**2, axis=0)) / [1, 2, 6])
-    assert linear.linear_regression(split)["test_error"] == pytest.approx(expected, rel=1e-4)
-    matrix = np.abs([linear_model.Lasso(0.02).fit(train.codes, f).coef_ for f in train.factors.T]).T
-    assert linear.dci_lasso(split)["disentanglement"] == pytest.approx(
-        dci.disentanglement(matrix), abs=1e-3
-    )
-    columns = split.information.observed.T
-    cosine = metrics.pairwise.cosine_similarity(columns)[0, 2]
-    assert information.cooccurrence(split.information)["factor_0:factor_2"] == pytest.approx(cosine)
+
+def test_infomec_and_mcc_equal_their_reference_values(shared):
+    saved = np.load(shared / "newer_metrics_reference.npz")
+    found = disent_cl.score(saved["codes"], saved["factors"], "infomec,mcc", resamples=0)
+    for key in "infom", "infoc", "infoe":
+        assert found["infomec"][key] == pytest.approx(saved[key], abs=0.01)
+    assert found["infomec"]["infoe_test"] == pytest.approx(saved["infoe"], abs=0.05)
+    assert found["mcc"]["mcc"] == pytest.approx(saved["mcc_spearman"], abs=1e-6)
+
+
+@pytest.mark.parametrize("count, classes", [(400, 3), (900, 12)])
+def test_neighbour_information_equals_scikit_learns(count, classes):
+    rng = np.random.default_rng(count)
+    factor = rng.integers(classes, size=count)
+    codes = stats.zscore(factor[:, None] + rng.normal(size=(count, 4)) * [0.1, 1, 3, 30])
+    expected = feature_selection.mutual_info_classif(codes, factor, n_neighbors=10, random_state=0)
+    found = neighbours.mutual_information(codes, factor[:, None])[:, 0]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_neighbour_information_follows_its_definition_in_tiny_classes():
+    """There scikit-learn's rounding decides whether the farthest neighbour is counted."""
+    rng = np.random.default_rng(0)
+    factor = rng.integers(25, size=60)
+    code = factor + rng.normal(size=60)
+    found = neighbours.mutual_information(code[:, None], factor[:, None]).item()
+    code, factor = (part[np.bincount(factor)[factor] > 1] for part in (code, factor))
+    distances, same = np.abs(code[:, None] - code), factor[:, None] == factor
+    sizes = same.sum(axis=1)
+    nearer = (distances < (distances * same).max(axis=1, keepdims=True)).sum(axis=1)
+    terms = special.digamma(sizes - 1) - special.digamma(sizes) - special.digamma(nearer)
+    assert found == pytest.approx(special.digamma(len(code)) + terms.mean())
+
+
+def test_fixed_factor_batches_hold_different_images_of_one_value():
+    rng = np.random.default_rng(0)
+    factors = np.column_stack([np.arange(12) // 2, np.arange(12) % 2])
+    groups = Groups(Samples.of(np.column_stack([factors, np.eye(12)]), factors))
+    fixed = groups.fixed_factors(50, rng)
+    distances = groups.mean_distances(fixed, 8, rng)
+    assert not distances[np.arange(50), fixed].any()
+    np.testing.assert_allclose(distances[:, 2:].sum(axis=1), 2)  # One-hot rows that differ.
+    noise = rng.normal(size=(12, 30))
+    expected = {noise[parity::2].var(axis=0).argmin() for parity in (0, 1)}
+    found = Groups(Samples.of(noise, factors)).steadiest_codes(np.ones(20, int), 64, rng)
+    assert set(found) == expected
+
+
+def test_wide_codes_get_the_axes_and_the_classifier_of_narrow_ones():
+    codes, factors = make(40, width=60)
+    variances, axes = scaling.principal_axes(codes)
+    np.testing.assert_allclose(np.cov(codes.T) @ axes, axes * variances, atol=1e-9)
+    ours = logistic.OneVersusRest(logistic.Design(codes, penalize_intercept=True), factors[:, 1])
+    base = linear_model.LogisticRegression(solver="liblinear", tol=1e-8)
+    theirs = multiclass.OneVsRestClassifier(base).fit(codes, factors[:, 1])
+    np.testing.assert_allclose(ours.margins(codes).T, theirs.decision_function(codes), atol=0.02)
 
 
 def test_the_mlps_gradient_is_the_slope_of_its_loss():
@@ -255,46 +343,3 @@ def test_factor_prediction_has_the_papers_thresholds():
         0.8,
     ]
     assert factor_prediction.thresholds("path:/data/dsprites", ["shape"]) == [0.8]
-
-
-def transformed(codes, *steps):
-    for step in transforms.fit_chain(steps, codes, 3, np.random.RandomState(0)):
-        codes = step(codes, np.linalg.norm)
-    return codes
-
-
-def test_postprocessing_steps_do_what_they_say():
-    from sklearn.decomposition import PCA
-
-    codes = make(500, width=14).codes
-    reduced = transformed(codes, transforms.PCA())
-    np.testing.assert_allclose(np.abs(reduced), np.abs(PCA(10).fit_transform(codes)), atol=1e-4)
-    np.testing.assert_array_equal(transformed(codes[:, :10], transforms.PCA()), codes[:, :10])
-    np.testing.assert_allclose(
-        transformed(codes, transforms.Standardize()).std(axis=0), 1, rtol=1e-5
-    )
-    np.testing.assert_allclose(
-        np.linalg.norm(transformed(codes, transforms.UnitLength()), axis=1), 1
-    )
-    turned = transformed(codes, transforms.Rotation(1))
-    np.testing.assert_allclose(turned @ turned.T, codes @ codes.T, atol=1e-4)
-    assert np.abs(turned - codes).mean() > 0.1
-
-
-def test_ica_unmixes_independent_sources_beside_a_dead_code():
-    rng = np.random.default_rng(0)
-    sources = rng.uniform(size=(3000, 3))
-    found = transformed(
-        np.column_stack([sources @ rng.normal(size=(3, 3)), np.ones(3000)]), transforms.ICA()
-    )
-    assert np.abs(np.corrcoef(sources.T, found[:, :3].T)[:3, 3:]).max(axis=1).min() > 0.99
-
-
-def test_unrepeated_drops_harmonics_products_and_dead_codes():
-    x, y, z = np.random.default_rng(0).uniform(-1, 1, (3, 2000))
-    codes = np.column_stack([np.ones(2000), x, np.cos(3 * x), 50 * y, x * y, z / 50, z**3])
-    kept = transformed(codes, transforms.Unrepeated())
-    np.testing.assert_allclose(kept, codes[:, [1, 3, 5]], rtol=1e-5)
-    few_images = np.tile(np.column_stack([x, y, z])[:200], (50, 1))
-    assert transformed(few_images, transforms.Unrepeated()).shape[1] == 3
-    assert transformed(np.ones((2, 3)), transforms.Unrepeated()).shape == (2, 1)

@@ -1,12 +1,13 @@
-"""Score codes against factors, from .npy, .npz, HDF5, CSV or .xlsx files."""
+"""Score codes against factors, from array files or tables."""
 
 import json
+import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from disent_cl import console
 from disent_cl.cli import score_inputs
-from disent_cl.metrics import headlines
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -18,25 +19,45 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, help="for the split into training and test samples"
     )
-    parser.add_argument("--resamples", type=int, help="the size of the bootstrap; 0 turns it off")
+    parser.add_argument(
+        "--resamples", type=int, help="the effort for intervals and chance; 0 turns them off"
+    )
+    parser.add_argument("--num_train", type=int, help="the most rows to fit on (default: 10000)")
+    parser.add_argument("--num_test", type=int, help="the most rows to test on (default: 5000)")
+    parser.add_argument(
+        "--protocol", default="held_out", help="held_out (the default) or published"
+    )
     parser.add_argument(
         "--pictures", type=Path, metavar="FOLDER", help="save the heat map and the other pictures"
     )
 
 
 def main(flags: Namespace) -> None:
-    from disent_cl.metrics import scoring
+    from disent_cl.metrics import headlines
+    from disent_cl.stages import score
 
-    scoring.metric_names(flags.metrics)
-    codes, factors = score_inputs.read(flags)
-    options = {"seed": flags.seed, "resamples": flags.resamples, "pictures": flags.pictures}
-    result = scoring.score(codes, factors, flags.metrics, **options)
+    metrics = score.choose_metrics(flags.metrics)
+    names = ("seed", "resamples", "num_train", "num_test", "protocol")
+    options = {name: getattr(flags, name) for name in names}
+    score.check_options(**options)
+    result = score.score(
+        *score_inputs.read(flags), flags.metrics, pictures=flags.pictures, **options
+    )
     console.say("\n".join(result.notes))
-    if flags.json:
-        print(json.dumps(result, indent=1))
-        return
     rows = [["Metric", "Score", "95% interval", "Chance"]]
-    for name, scores in result.items():
-        headline = headlines.HEADLINES[scoring.METRICS[name][0]]
-        rows.append([headline.label, *headlines.cells(scores, headline.key)])
-    print(headlines.text_table(rows))
+    for metric in metrics:
+        scores = result[metric.name]
+        if "not_computed" in scores:
+            console.say(f"{metric.name} is not computed, since {scores['not_computed']}.")
+        for line in headlines.all_of(metric.gin_name, scores):
+            rows.append([line.label, *headlines.cells(scores, line.key)])
+    print(_as_json(result) if flags.json else headlines.text_table(rows))
+
+
+def _as_json(result: dict[str, dict[str, Any]]) -> str:
+    """JSON has no NaN."""
+    valid = {
+        name: {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in scores.items()}
+        for name, scores in result.items()
+    }
+    return json.dumps(valid, indent=1)

@@ -4,11 +4,9 @@ Every image has an integer id. Sampling picks ids, and looking up pixels is a se
 metrics can work on ids and encode each image once.
 """
 
-import copy
 import hashlib
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -214,7 +212,6 @@ class TableData(ImageData):
         super().__init__(name, store, source)
         self.factors, self.factor_names = factors, list(factor_names)
         self.ids = np.arange(len(factors)) if ids is None else ids
-        self._sampled = self.ids
         self._sizes = [int(size) + 1 for size in factors.max(axis=0)]
         self._groups: dict[int, list[np.ndarray]] = {}
         keys = self._keys(factors[self.ids])
@@ -232,7 +229,7 @@ class TableData(ImageData):
         return self._sizes
 
     def sample_ids(self, num: int, random_state: RandomState) -> tuple[np.ndarray, np.ndarray]:
-        ids = self._sampled[random_state.randint(len(self._sampled), size=num)]
+        ids = self.ids[random_state.randint(len(self.ids), size=num)]
         return self.factors[ids].astype(np.int64), ids
 
     def factors_of(self, ids: np.ndarray) -> np.ndarray:
@@ -261,6 +258,17 @@ class TableData(ImageData):
     def _keys(self, factors: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(factors, np.uint8 if max(self._sizes) <= 256 else np.uint32)
         return rows.view(f"S{rows.shape[1] * rows.itemsize}").ravel()
+
+
+class Rows(TableData):
+    """Factors without images, for codes that are given. An observation is a row's number."""
+
+    def __init__(self, labels: Factors) -> None:
+        super().__init__("the arrays", labels.values, "", labels.values, labels.names)
+        self.continuous, self.notes, self.is_grid = labels.continuous, labels.notes, False
+
+    def observations(self, ids: np.ndarray) -> np.ndarray:
+        return ids
 
 
 class ForeignData(ImageData):
@@ -333,7 +341,7 @@ def as_image_data(data: Any) -> ImageData:
     return data if isinstance(data, ImageData) else ForeignData(data)
 
 
-def fingerprints(observations: np.ndarray) -> list[int]:
+def fingerprints(observations: Iterable[np.ndarray]) -> list[int]:
     """Equal for equal images, within one process."""
     return [hash(image.tobytes()) for image in observations]
 
@@ -356,20 +364,6 @@ def from_table(name: str, store: Any, source: str, labels: Factors) -> ImageData
         return table
     axes = [*zip(factor_names, table.factors_num_values, strict=True), (None, int(counts[0]))]
     return GridData(name, store, source, axes, np.argsort(cells, kind="stable"))
-
-
-def with_holdout(data: Any) -> Any:
-    """Keeps a predictor from being tested on its training images, where data is no grid.
-
-    Metrics draw a training set and then a test set. The copy's `next_draw`, which is called before
-    each, turns between two thirds of the images and the rest. Grids are sampled as in dlib.
-    """
-    if not isinstance(data, TableData) or data.is_grid or len(data.ids) < 3:
-        return data
-    shuffled = np.random.default_rng(0).permutation(data.ids)
-    parts, held = itertools.cycle(np.split(shuffled, [2 * len(shuffled) // 3])), copy.copy(data)
-    held.next_draw = lambda: setattr(held, "_sampled", next(parts))
-    return held
 
 
 def not_a_grid(

@@ -3,6 +3,7 @@
 from disent_cl.compat.patching import Override
 
 FASTER = "faster equal"
+PROTOCOLS = "has both protocols"
 DEAD = "fault: dead codes"
 
 
@@ -14,7 +15,7 @@ METRIC_OVERRIDES: dict[str, dict[str, Override]] = {
     "evaluation.metrics.utils": {
         "generate_batch_factor_code": _metric("generate_batch_factor_code", "fault: takes NaN"),
         "obtain_representation": _metric("obtain_representation", "fault: takes NaN"),
-        "discrete_mutual_info": Override("metrics.information:mutual_information", FASTER),
+        "discrete_mutual_info": Override("metrics.histograms:mutual_information", FASTER),
         "_histogram_discretize": _metric("histogram_discretize"),
         "logistic_regression_cv": _metric(
             "logistic_regression_cv", "fault: crashes on few samples; one-versus-rest"
@@ -23,26 +24,28 @@ METRIC_OVERRIDES: dict[str, dict[str, Override]] = {
     },
     "evaluation.metrics.beta_vae": {
         "compute_beta_vae_sklearn": _metric(
-            "compute_beta_vae_sklearn", "keeps the classifier of the published scores"
-        ),
+            "beta_vae", "keeps the classifier of the published scores"
+        )
     },
-    "evaluation.metrics.factor_vae": {"compute_factor_vae": _metric("compute_factor_vae", DEAD)},
-    "evaluation.metrics.mig": {"_compute_mig": _metric("compute_mig")},
+    "evaluation.metrics.factor_vae": {"compute_factor_vae": _metric("factor_vae", DEAD)},
+    "evaluation.metrics.mig": {"compute_mig": _metric("mig", PROTOCOLS)},
     "evaluation.metrics.sap_score": {
-        "_compute_sap": _metric("compute_sap"),
+        "compute_sap": _metric("sap", PROTOCOLS),
         "compute_score_matrix": _metric("compute_score_matrix"),
     },
     "evaluation.metrics.dci": {
-        "_compute_dci": _metric("compute_dci"),
+        "compute_dci": _metric("dci", PROTOCOLS),
         "compute_importance_gbt": _metric("compute_importance_gbt"),
     },
     "evaluation.metrics.modularity_explicitness": {
-        "compute_modularity_explicitness": _metric("compute_modularity_explicitness", DEAD),
+        "compute_modularity_explicitness": _metric("modularity", DEAD)
     },
-    "evaluation.metrics.irs": {
-        "compute_irs": _metric("compute_irs", "fault: miscounts active codes")
-    },
+    "evaluation.metrics.irs": {"compute_irs": _metric("irs", "fault: miscounts active codes")},
     "evaluation.metrics.unsupervised_metrics": {
-        "unsupervised_metrics": _metric("unsupervised_metrics", DEAD)
+        "unsupervised_metrics": _metric("unsupervised", DEAD)
     },
+    "evaluation.metrics.downstream_task": {
+        "compute_downstream_task": _metric("downstream_task", PROTOCOLS)
+    },
+    "evaluation.metrics.fairness": {"compute_fairness": _metric("fairness", PROTOCOLS)},
 }

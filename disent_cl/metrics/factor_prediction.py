@@ -3,14 +3,22 @@
 The MLP is in NumPy, so that scoring arrays starts no framework.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from disent_cl import console
-from disent_cl.metrics import linear, uncertainty
-from disent_cl.metrics.samples import Scores, Split, labels
+from disent_cl.errors import require_count
+from disent_cl.metrics import predictors, uncertainty
+from disent_cl.metrics.metric import (
+    NUM_TEST,
+    Headline,
+    Metric,
+)
+from disent_cl.metrics.sampler import Sampler
+from disent_cl.metrics.samples import Scores, labels
 
 HIDDEN = (256, 128, 100)
 BATCH = 256
@@ -56,9 +64,11 @@ def gradients(
     return result[::-1]
 
 
-def factor_prediction(split: Split, dataset: str = "", steps: int | None = None) -> Scores:
+def factor_prediction(
+    sampler: Sampler, num_train: int = 100_000, num_test: int = NUM_TEST, steps: int | None = None
+) -> Scores:
     """Trains with Adam at a falling rate, by default for 30 epochs and at least 500 steps."""
-    split, rng = linear.standardized(split), np.random.default_rng(0)
+    split, rng = sampler.split(num_train, num_test).standardized(), np.random.default_rng(0)
     count = len(split.train.codes)
     steps = steps or max(500, 30 * count // BATCH)
     both = np.concatenate([split.train.factors, split.test.factors])
@@ -81,16 +91,26 @@ def factor_prediction(split: Split, dataset: str = "", steps: int | None = None)
             square += 0.001 * (slope * slope - square)
             layer -= rate * mean / (np.sqrt(square) + 1e-8)
     logits = activations(layers, split.test.codes)[-1]
-    right = (
-        np.column_stack([logits[:, head].argmax(axis=1) + head.start for head in heads])
-        == classes[count:]
-    )
-    chance = uncertainty.majority_accuracy(split.test.factors)
-    scores = uncertainty.mean_of("mean_test_accuracy", right.mean(axis=1), chance)
-    accuracies, needed = right.mean(axis=0), thresholds(dataset, split.names)
-    for index, (accuracy, threshold) in enumerate(zip(accuracies, needed, strict=True)):
-        scores |= {
-            f"test_accuracy_factor_{index}": float(accuracy),
-            f"threshold_factor_{index}": threshold,
-        }
+    guesses = np.column_stack([logits[:, head].argmax(axis=1) + head.start for head in heads])
+    test = dataclasses.replace(split.test, factors=classes[count:])
+    scores = uncertainty.accuracy("mean_test_accuracy", guesses, test)
+    accuracies = (guesses == test.factors).mean(axis=0)
+    needed = thresholds(sampler.data.name, split.test.names)
+    scores |= predictors.by_factor("test_accuracy", accuracies, split.test)
+    scores |= predictors.by_factor("threshold", needed, split.test)
     return scores | {"valid": float((accuracies > needed).all())}
+
+
+def _require_steps(setting: str, value: object) -> None:
+    if value is not None:
+        require_count(setting, value)
+
+
+METRICS = (
+    Metric(
+        "factor_prediction",
+        factor_prediction,
+        (Headline("Factor prediction", "mean_test_accuracy"),),
+        rules={"steps": _require_steps},
+    ),
+)

@@ -1,26 +1,19 @@
 """The disentangling paper's pictures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from disent_cl.metrics import information
-from disent_cl.metrics.samples import Split
-from disent_cl.represent import steps as transforms
+from disent_cl.metrics import information, scaling
+from disent_cl.metrics.sampler import Sampler
+from disent_cl.metrics.samples import Samples
+from disent_cl.plotting import canvas, style
 
 MOST_TRAVERSED = 8
-# A name with dollar signs is text, not mathematics.
-style = matplotlib.rc_context({"text.parse_math": False, "font.size": 9, "savefig.dpi": 110})
-
-
-def canvas(
-    width: float, height: float, layout: Literal["constrained", "compressed"] = "constrained"
-) -> Figure:
-    return Figure(figsize=(width, height), layout=layout)
+COMPONENTS = 10
 
 
 @style
@@ -75,31 +68,42 @@ def traversals(paths: Sequence[np.ndarray], names: Sequence[str], caption: str) 
 
 
 @style
-def save_code_pictures(
-    split: Split, folder: Any, data: Any = None, encode: Callable[..., Any] | None = None
-) -> None:
-    """With a grid and its encoder, one factor moves at a time; otherwise the codes are averaged."""
+def save(sampler: Sampler, pool: Samples, folder: Any) -> None:
+    """On a grid, one factor moves at a time; otherwise the codes are averaged."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    matrix, (codes, factors) = split.information.observed, split.pool
-    heat_map(matrix, split.names).savefig(folder / "mutual_information.png")
+    matrix = information.measure(sampler, pool).matrix
+    heat_map(matrix, pool.names).savefig(folder / "mutual_information.png")
     cosines = information.cooccurrence_matrix(matrix)
-    square_matrix(cosines, split.names, "Co-occurrence").savefig(folder / "cooccurrence.png")
-    (reduce,) = transforms.fit_chain([transforms.PCA(10)], codes, 0, np.random.RandomState(0))
-    is_grid = encode is not None and getattr(data, "is_grid", True)
+    square_matrix(cosines, pool.names, "Co-occurrence").savefig(folder / "cooccurrence.png")
+    if pool.codes.shape[1] <= COMPONENTS:
+        axes = np.eye(pool.codes.shape[1])
+    else:
+        axes = scaling.principal_axes(pool.codes)[1][:, :COMPONENTS]
+    is_grid = sampler.data.is_grid and len(pool.columns) == sampler.data.num_factors
     paths = []
-    for index, column in enumerate(factors.T[:MOST_TRAVERSED]):
+    for index, column in enumerate(pool.factors.T[:MOST_TRAVERSED]):
         values = np.unique(column)
-        if is_grid and encode:
-            rows = np.tile(factors[0], (len(values), 1))
+        if is_grid:
+            rows = np.tile(pool.factors[0], (len(values), 1))
             rows[:, index] = values
-            path = encode(data.sample_observations_from_factors(rows, np.random.RandomState(0)))
+            random_state = np.random.RandomState(0)
+            path = sampler.encode(sampler.data.sample_observations_from_factors(rows, random_state))
         else:
-            path = np.stack([codes[column == value].mean(axis=0) for value in values])
-        paths.append(reduce(path, np.linalg.norm))
+            path = np.stack([pool.codes[column == value].mean(axis=0) for value in values])
+        paths.append(path @ axes)
     caption = (
         "One factor changes, the others stay"
         if is_grid
         else "Mean over the samples with each value"
     )
-    traversals(paths, split.names, caption).savefig(folder / "traversals.png")
+    traversals(paths, pool.names, caption).savefig(folder / "traversals.png")
+
+
+# TEMPORARY
+def save_code_pictures(_: Any, folder: Any, data: Any, encode: Any) -> None:
+    from disent_cl.data.datasets import as_image_data
+    from disent_cl.metrics.sampler import Options, Published
+
+    sampler = Published(as_image_data(data), encode, np.random.RandomState(0), Options())
+    save(sampler, sampler.pool(), folder)

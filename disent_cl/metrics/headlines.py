@@ -1,67 +1,65 @@
-"""The one number that stands for each metric, and how it is shown."""
+"""The numbers that stand for each metric, and how they are shown."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from numbers import Real
+from typing import Any
+
+from disent_cl.metrics.catalog import METRICS
+from disent_cl.metrics.metric import Headline
+
+NO_SCORES = ("elapsed_time", "held_out")
 
 
-class Headline(NamedTuple):
-    label: str
-    key: str
-    sign: int = 1  # -1 where lower is better.
-    disentanglement: bool = False  # Reports set these scores against informativeness.
+def declared() -> list[Headline]:
+    return [line for metric in METRICS.values() for line in metric.headlines]
 
 
-# By gin name.
-HEADLINES = {
-    "beta_vae_sklearn": Headline("BetaVAE", "eval_accuracy", disentanglement=True),
-    "factor_vae_score": Headline("FactorVAE", "eval_accuracy", disentanglement=True),
-    "mig": Headline("MIG", "discrete_mig", disentanglement=True),
-    "sap_score": Headline("SAP", "SAP_score", disentanglement=True),
-    "dci": Headline("DCI", "disentanglement", disentanglement=True),
-    "med": Headline("MED", "disentanglement", disentanglement=True),
-    "dci_lasso": Headline("DCI-Lasso", "disentanglement", disentanglement=True),
-    "modularity_explicitness": Headline("Modularity", "modularity_score", disentanglement=True),
-    "irs": Headline("IRS", "IRS", disentanglement=True),
-    "logistic_regression": Headline("Logistic accuracy", "informativeness_test"),
-    "linear_regression": Headline("Linear error", "test_error", -1),
-    "factor_prediction": Headline("Factor prediction", "mean_test_accuracy"),
-    "cooccurrence": Headline("Co-occurrence", "mean_cooccurrence", -1),
-    "unsupervised_metrics": Headline("Total correlation", "gaussian_total_correlation", -1),
-    "fairness": Headline("Unfairness", "mean_fairness:mean_pred:mean_sens", -1),
-}
+def all_of(gin_name: str, scores: Mapping[str, Any]) -> list[Headline]:
+    """For a metric that declares none, the first number that it gives."""
+    lines = [line for m in METRICS.values() if m.gin_name == gin_name for line in m.headlines]
+    found = [line._replace(key=key) for line in lines if (key := _find_key(line.key, scores))]
+    numbers = (k for k, v in scores.items() if isinstance(v, Real) and k not in NO_SCORES)
+    return found or [Headline(f"{gin_name} {key}", key) for key in numbers][:1]
 
 
-def headline(metric: str, scores: Mapping[str, Any]) -> Headline | None:
-    if metric == "downstream_task":
-        sizes = [
-            int(key.partition(":")[0]) for key in scores if key.endswith(":mean_test_accuracy")
-        ]
-        return (
-            Headline("Downstream accuracy", f"{max(sizes)}:mean_test_accuracy") if sizes else None
-        )
-    known = HEADLINES.get(metric)
-    if known and known.key in scores:
-        return known
-    numbers = (k for k, v in scores.items() if isinstance(v, int | float) and k != "elapsed_time")
-    return next((Headline(f"{metric} {key}", key) for key in numbers), None)
+def _find_key(key: str, scores: Mapping[str, Any]) -> str | None:
+    """The downstream task begins its keys with a number of samples. The largest counts."""
+    if key in scores:
+        return key
+    sized = (re.fullmatch(rf"(\d+):{re.escape(key)}", other) for other in scores)
+    sizes = [int(match[1]) for match in sized if match]
+    return f"{max(sizes)}:{key}" if sizes else None
 
 
 def cells(scores: Mapping[str, Any], key: str) -> list[str]:
     """The score, its 95% interval and its chance level; empty where there is none."""
+    if "not_computed" in scores:
+        return ["n/a", "", ""]
     low, high, chance = (scores.get(f"{key}_{suffix}") for suffix in ("low", "high", "chance"))
     interval = "" if low is None else f"{low:.3f} to {high:.3f}"
     return [f"{scores[key]:.3f}", interval, "" if chance is None else f"{chance:.3f}"]
 
 
-def summarize(metric: str, scores: Mapping[str, Any]) -> str:
-    chosen = headline(metric, scores)
-    if chosen is None:
-        return ""
-    value, interval, chance = cells(scores, chosen.key)
-    notes = [f"95% interval {interval}"] * bool(interval) + [f"chance {chance}"] * bool(chance)
-    return f"{chosen.label}: {value}" + (f" ({', '.join(notes)})\n" if notes else "\n")
+def summarize(gin_name: str, scores: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for headline in all_of(gin_name, scores):
+        value, interval, chance = cells(scores, headline.key)
+        notes = [f"95% interval {interval}"] * bool(interval) + [f"chance {chance}"] * bool(chance)
+        if "not_computed" in scores:
+            value = f"not computed, since {scores['not_computed']}"
+        lines.append(f"{headline.label}: {value}" + (f" ({', '.join(notes)})" if notes else ""))
+    return lines
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+# TEMPORARY
+HEADLINES = {m.gin_name: m.headlines[0] for m in METRICS.values()}
+
+
+def headline(metric: str, scores: Mapping[str, Any]) -> Headline | None:
+    return next(iter(all_of(metric, scores)), None)

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from disent_cl.metrics.samples import Scores
+from disent_cl.metrics.uncertainty import Spread
+
 
 def concentration(importance: np.ndarray) -> np.ndarray:
     """One minus each row's normalised entropy. A row of one entry is fully concentrated."""
@@ -21,6 +24,11 @@ def completeness(importance: np.ndarray) -> float:
     return disentanglement(importance.T)
 
 
+def scores(spread: Spread[np.ndarray], prefix: str = "") -> Scores:
+    first = spread.score(f"{prefix}disentanglement", disentanglement)
+    return first | spread.score(f"{prefix}completeness", completeness)
+
+
 def lead(matrix: np.ndarray) -> np.ndarray:
     """How far each factor's best code is ahead of the next. A lone code leads by all it has."""
     ranked = np.sort(matrix, axis=0)
@@ -32,11 +40,3 @@ def top_codes(importance: np.ndarray, k: int) -> np.ndarray:
     order = np.argsort(-concentration(importance), kind="stable")
     owners = importance[order].argmax(axis=1)
     return importance[np.concatenate([order[owners == f][:k] for f in range(importance.shape[1])])]
-
-
-def modularity(information: np.ndarray) -> float:
-    """Ridgeway and Mozer 2018. A dead code counts as 0, as in dlib."""
-    squares = np.square(information)
-    largest = squares.max(axis=1)
-    others = (squares.sum(axis=1) - largest) / max(1, information.shape[1] - 1)
-    return float(np.mean(1 - np.divide(others, largest, np.ones_like(others), where=largest > 0)))

@@ -18,7 +18,11 @@ class Design:
         self._centre = 0.0 if penalize_intercept else codes.mean(axis=0)
         self._penalize_intercept = penalize_intercept
         shifted = self._shifted(codes)
-        energy, axes = np.linalg.eigh(shifted.T @ shifted)
+        if shifted.shape[1] <= len(shifted):
+            energy, axes = np.linalg.eigh(shifted.T @ shifted)
+        else:
+            axes, lengths, _ = np.linalg.svd(shifted.T, full_matrices=False)
+            energy = lengths**2
         useful = energy > 1e-13 * energy.max()
         self.energy, self._axes = energy[useful], axes[:, useful]
         self.penalty = np.ones_like(self.energy)

@@ -1,101 +1,109 @@
-"""What the metrics work on, and the checks that it passes first."""
+"""What the metrics work on: codes beside factors, one sample a row."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from disent_cl.errors import DataError
+from disent_cl.metrics import scaling
 
-if TYPE_CHECKING:
-    from disent_cl.metrics.information import Information
-
-Scores = dict[str, float]
+Scores = dict[str, Any]  # Numbers, and text under 'notes' and 'not_computed'.
 
 
-class Samples(NamedTuple):
+class NotComputable(Exception):
+    """Says why a score has no meaning for these codes or factors."""
+
+
+class Factor(NamedTuple):
+    number: int  # Its place in the data set, where others may have been left out.
+    name: str
+    continuous: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
     codes: np.ndarray  # [samples, codes]
-    factors: np.ndarray  # [samples, factors], integers
+    factors: np.ndarray  # [samples, factors], classes
+    values: np.ndarray  # The same, but a continuous factor has its numbers.
+    images: np.ndarray  # [samples], equal where the image is the same
+    columns: tuple[Factor, ...]
+
+    @classmethod
+    def of(cls, codes: np.ndarray, factors: np.ndarray) -> "Samples":
+        """One image a row, with unnamed discrete factors."""
+        columns = tuple(Factor(number, f"factor {number}") for number in range(factors.shape[1]))
+        return cls(codes, factors, factors, np.arange(len(codes)), columns)
+
+    @classmethod
+    def joined(cls, parts: list["Samples"]) -> "Samples":
+        arrays = zip(*((p.codes, p.factors, p.values, p.images) for p in parts), strict=True)
+        codes, factors, values, images = map(np.concatenate, arrays)
+        return cls(codes, factors, values, images, parts[0].columns)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.columns]
 
     def take(self, rows: Any) -> "Samples":
-        return Samples(self.codes[rows], self.factors[rows])
+        parts = (self.codes, self.factors, self.values, self.images)
+        codes, factors, values, images = (part[rows] for part in parts)
+        return Samples(codes, factors, values, images, self.columns)
+
+    def with_codes(self, codes: np.ndarray) -> "Samples":
+        return dataclasses.replace(self, codes=codes)
+
+    def with_factors(self, kept: list[int]) -> "Samples":
+        columns = tuple(self.columns[place] for place in kept)
+        return Samples(
+            self.codes, self.factors[:, kept], self.values[:, kept], self.images, columns
+        )
+
+    def halves(self, rng: np.random.Generator) -> tuple["Samples", "Samples"]:
+        """Two random halves with no image in common."""
+        first_rows, image = self._distinct_images()
+        side = rng.permutation(len(first_rows))[image] % 2
+        return self.take(side == 0), self.take(side == 1)
+
+    def shuffled(self, rng: np.random.Generator) -> "Samples":
+        """Each image gets the factors of a random other one."""
+        first_rows, image = self._distinct_images()
+        rows = rng.permutation(first_rows)[image]
+        return dataclasses.replace(self, factors=self.factors[rows], values=self.values[rows])
+
+    def _distinct_images(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's first row, and each row's image. Fingerprints give no lasting order."""
+        _, first_rows, image = np.unique(self.images, return_index=True, return_inverse=True)
+        return np.unique(first_rows[image], return_inverse=True)
 
 
-@dataclass
-class Split:
-    """Predictors fit on `train` and are judged on `test`. Other metrics read `pool`."""
+class Split(NamedTuple):
+    """Predictors are fitted on `train` and judged on `test`."""
 
     train: Samples
     test: Samples
-    pool: Samples
-    names: Sequence[str] = ()
-    resamples: int | None = None  # For the bootstrap. None: each metric's default.
 
-    def __post_init__(self) -> None:
-        self.names = self.names or [f"factor {i}" for i in range(self.pool.factors.shape[1])]
-        for samples in self.train, self.test:
-            check_codes(samples.codes)
-        check_factors(self.pool.factors, self.names)
+    def with_codes(self, change: Callable[[np.ndarray], np.ndarray]) -> "Split":
+        return Split(*(part.with_codes(change(part.codes)) for part in self))
 
-    @functools.cached_property
-    def information(self) -> "Information":
-        from disent_cl.metrics import information
+    def standardized(self) -> "Split":
+        return self.with_codes(scaling.standardizing(self.train.codes))
 
-        bins = information.discretize(self.pool.codes)
-        return information.estimate(bins, self.pool.factors, self.resamples)
+    def halves(self, rng: np.random.Generator) -> tuple["Split", "Split"]:
+        train, test = self.train.halves(rng), self.test.halves(rng)
+        return Split(train[0], test[0]), Split(train[1], test[1])
 
-
-def check_codes(codes: np.ndarray) -> np.ndarray:
-    if not np.isfinite(codes).all():
-        sample, code = np.argwhere(~np.isfinite(codes))[0]
-        fault = "NaN" if np.isnan(codes[sample, code]) else "infinite"
-        raise DataError(
-            f"Code {code} of sample {sample} (counting from 0) is {fault}. "
-            "Scores need finite codes: repair the model or remove such samples."
-        )
-    return codes
-
-
-def check_factors(factors: np.ndarray, names: Sequence[str]) -> None:
-    if not factors.shape[1]:
-        raise DataError("There are no factors to score against. Give at least one.")
-    for name, constant in zip(names, (factors == factors[:1]).all(axis=0), strict=True):
-        if constant:
-            raise DataError(
-                f"Factor '{name}' has the same value in all {len(factors)} samples. "
-                "Remove it, or use more samples."
-            )
-
-
-def encoded(function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[np.ndarray]:
-    """The codes of each batch. A table of codes sees all batches first, to fill itself at once."""
-    if hasattr(function, "prepare"):
-        batches = list(batches)
-        function.prepare(np.concatenate(batches))
-        return map(function, batches)
-    return (check_codes(np.asarray(function(batch))) for batch in batches)
-
-
-def draw(
-    data: Any, function: Callable[[Any], Any], count: int, random_state: Any, batch_size: int = 16
-) -> Samples:
-    """Samples in dlib's batches, so that a seed gives dlib's samples."""
-    factors = []
-    if hasattr(data, "next_draw"):
-        data.next_draw()
-
-    def batches() -> Iterator[np.ndarray]:
-        for start in range(0, count, batch_size):
-            some, observations = data.sample(min(batch_size, count - start), random_state)
-            factors.append(some)
-            yield observations
-
-    codes = np.concatenate(list(encoded(function, batches())))
-    return Samples(codes, np.concatenate(factors))
+    def shuffled(self, rng: np.random.Generator) -> "Split":
+        return Split(self.train.shuffled(rng), self.test.shuffled(rng))
 
 
 def labels(values: np.ndarray) -> np.ndarray:
     """Renumbers any values as 0, 1, ... without gaps."""
     return np.unique(values, return_inverse=True)[1]
+
+
+from disent_cl.data.encoding import encoded  # noqa: E402, F401  TEMPORARY

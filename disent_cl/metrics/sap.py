@@ -1,133 +1,72 @@
-"""SAP (Kumar et al. 2018), with dlib's LinearSVC(C=0.01, class_weight="balanced") solved exactly.
+"""SAP (Kumar et al. 2018): how far the code that best predicts each factor leads the next."""
 
-On one sorted code, the samples inside a margin are a range, so prefix sums give the squared hinge
-loss and its Newton step without a pass over the data.
-"""
+from functools import partial
 
-import numba
 import numpy as np
 
-from disent_cl import parallel
-from disent_cl.metrics import importance, uncertainty
-from disent_cl.metrics.samples import Samples, Scores, Split, labels
+from disent_cl.errors import require_flag
+from disent_cl.metrics import importance, scaling, uncertainty
+from disent_cl.metrics.metric import (
+    BATCH_SIZE,
+    NUM_TEST,
+    NUM_TRAIN,
+    Headline,
+    Metric,
+)
+from disent_cl.metrics.sampler import Sampler
+from disent_cl.metrics.samples import Samples, Scores, Split
 
-C = 0.01
-CONTENDERS = 10  # The bootstrap refits each factor's best codes only.
-
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
-
-
-@kernel
-def _prefix_sums(x: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(x) + 1, 3))
-    for i in range(len(x)):
-        sums[i + 1, 0], sums[i + 1, 1], sums[i + 1, 2] = (
-            i + 1,
-            sums[i, 1] + x[i],
-            sums[i, 2] + x[i] ** 2,
-        )
-    return sums
+CONTENDERS = 10  # Resamples refit each factor's best codes only.
+MOST_SHUFFLED_CELLS = 1_000_000  # Larger samples get their chance level from one shuffle.
 
 
-@kernel
-def _inside(x: np.ndarray, sums: np.ndarray, w: float, b: float) -> np.ndarray:
-    """The sums of 1, x and x² over the samples with wx + b < 1."""
-    if w == 0:
-        return sums[-1] * (b < 1)
-    below = sums[np.searchsorted(x, (1 - b) / w)]
-    return below if w > 0 else sums[-1] - below
+def explained_variance_matrix(train: Samples) -> np.ndarray:
+    """The squared correlations [codes, factors]; 0 for a dead code."""
+    codes, values = (scaling.standardized(part) for part in (train.codes, train.values))
+    return np.square(codes.T.astype(np.float64) @ values / len(train))
 
 
-@kernel
-def _line(
-    x: np.ndarray, sums: np.ndarray, own: np.ndarray, up: float, down: float
-) -> tuple[float, float]:
-    """One class (`own`, weight `up`) against the rest of `x`. The intercept is penalised too."""
-    own_sums = _prefix_sums(own)
-    w = b = best_w = best_b = 0.0
-    best = np.inf
-    for _ in range(200):
-        plus = up * _inside(own, own_sums, w, b)
-        minus = down * (_inside(x, sums, -w, -b) - _inside(own, own_sums, -w, -b))
-        both, signed = plus + minus, plus - minus
-        bb, wb, ww = both[0] + 0.5, both[1], both[2] + 0.5
-        loss = (
-            ww * w * w + 2 * wb * w * b + bb * b * b - 2 * (signed[1] * w + signed[0] * b) + both[0]
-        )
-        if loss < best:
-            best, best_w, best_b = loss, w, b
-            determinant = ww * bb - wb * wb
-            w = (bb * signed[1] - wb * signed[0]) / determinant
-            b = (ww * signed[0] - wb * signed[1]) / determinant
-        else:
-            w, b = (w + best_w) / 2, (b + best_b) / 2
-        if abs(w - best_w) + abs(b - best_b) < 1e-10:
-            break
-    return best_w, best_b
+def score_matrix(split: Split, continuous_factors: bool) -> np.ndarray:
+    """[codes, factors]: the variance explained of a continuous factor, else the test accuracy."""
+    from disent_cl.metrics.svm import accuracy_matrix
+
+    columns = split.train.columns
+    discrete = [i for i, f in enumerate(columns) if not (continuous_factors or f.continuous)]
+    if len(discrete) == len(columns):
+        return accuracy_matrix(*split)
+    matrix = explained_variance_matrix(split.train)
+    if discrete:
+        matrix[:, discrete] = accuracy_matrix(*(part.with_factors(discrete) for part in split))
+    return matrix
 
 
-@kernel
-def _accuracies(
-    x: np.ndarray, factors: np.ndarray, test_x: np.ndarray, test_factors: np.ndarray
-) -> np.ndarray:
-    """One code, in sorted order, against each row of factors."""
-    sums, result = _prefix_sums(x), np.zeros(len(factors))
-    for index, y in enumerate(factors):
-        counts = np.bincount(y)
-        present = np.flatnonzero(counts)
-        weights = C * len(y) / (len(present) * counts)
-        ends, grouped = np.cumsum(counts), np.empty(len(x))
-        for i in range(len(x) - 1, -1, -1):
-            ends[y[i]] -= 1
-            grouped[ends[y[i]]] = x[i]
-        best, guess = np.full(len(test_x), -np.inf), np.zeros(len(test_x), np.int64)
-        for place, kind in enumerate(present):
-            down = weights[present[1 - place]] if len(present) == 2 else C
-            w, b = _line(
-                x, sums, grouped[ends[kind] : ends[kind] + counts[kind]], weights[kind], down
-            )
-            for i in range(len(test_x)):
-                margin = w * test_x[i] + b
-                guess[i] = kind if margin > best[i] else guess[i]
-                best[i] = max(margin, best[i])
-        result[index] = np.mean(guess == test_factors[index])
-    return result
-
-
-def accuracy_matrix(train: Samples, test: Samples) -> np.ndarray:
-    """How well each code alone classifies each factor: [codes, factors]."""
-    both = np.stack([labels(column) for column in np.concatenate([train.factors, test.factors]).T])
-    factors, test_factors = both[:, : len(train.codes)], both[:, len(train.codes) :].copy()
-
-    def row(code: int) -> np.ndarray:
-        x, test_x = (samples.codes[:, code].astype(np.float64) for samples in (train, test))
-        order = np.argsort(x)
-        return _accuracies(x[order], factors.take(order, axis=1), test_x, test_factors)
-
-    return np.stack(parallel.thread_map(row, range(train.codes.shape[1])))
-
-
-def explained_variance_matrix(train: Samples, test: Samples) -> np.ndarray:
-    """The squared correlations; 0 for a dead code."""
-    codes, factors = (part - part.mean(axis=0, dtype=np.float64) for part in train)
-    variances = codes.var(axis=0, ddof=1)[:, None]
-    covariance = codes.T @ factors / (len(codes) - 1)
-    scale = variances * factors.var(axis=0, ddof=1)
-    return np.divide(
-        covariance**2, scale, np.zeros_like(scale), where=(variances > 1e-12) & (scale > 0)
-    )
-
-
-def sap(split: Split, continuous_factors: bool = False) -> Scores:
-    matrix_of = explained_variance_matrix if continuous_factors else accuracy_matrix
-
-    def score(matrix: np.ndarray) -> float:
-        return float(importance.lead(matrix).mean())
-
-    matrix = matrix_of(split.train, split.test)
+def sap(
+    sampler: Sampler,
+    num_train: int = NUM_TRAIN,
+    num_test: int = NUM_TEST,
+    batch_size: int = BATCH_SIZE,
+    continuous_factors: bool = False,
+) -> Scores:
+    split = sampler.scaled_split(sampler.split(num_train, num_test, batch_size))
+    matrix_of = partial(score_matrix, continuous_factors=continuous_factors)
+    matrix, resamples = matrix_of(split), sampler.resamples()
     best = np.unique(np.argsort(matrix, axis=0)[-CONTENDERS:])
-    train, test = (Samples(part.codes[:, best], part.factors) for part in (split.train, split.test))
-    draws = (uncertainty.resampled_rows(len(part.codes), split.resamples) for part in (train, test))
-    resampled = [score(matrix_of(train.take(a), test.take(b))) for a, b in zip(*draws, strict=True)]
-    chance = score(matrix_of(uncertainty.unrelated(train), uncertainty.unrelated(test)))
-    return uncertainty.bootstrapped("SAP_score", score(matrix), resampled, chance)
+    contenders = split.with_codes(lambda codes: codes[:, best])
+    shuffles = resamples if split.train.codes.size <= MOST_SHUFFLED_CELLS else min(1, resamples)
+    spread = uncertainty.Spread(
+        matrix,
+        uncertainty.halved(matrix_of, contenders, resamples),
+        uncertainty.shuffled(matrix_of, split, shuffles),
+    )
+    return spread.score("SAP_score", lambda matrix: importance.lead(matrix).mean())
+
+
+METRICS = (
+    Metric(
+        "sap",
+        sap,
+        (Headline("SAP", "SAP_score", disentanglement=True),),
+        dlib_name="sap_score",
+        rules={"continuous_factors": require_flag},
+    ),
+)

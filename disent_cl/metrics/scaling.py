@@ -1,27 +1,39 @@
 """The location, the spread and the extremes of codes [samples, codes]."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-DEAD = 1e-7  # A deviation below this share of the largest value is float32's rounding noise.
 MOST_WILD = 3
 SAMPLES_FOR_MOST_WILD = 200
 
 
 def standardizer(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and the factor that gives unit deviation; it is 0 for a dead code."""
-    mean, scale = _mean_and_scale(codes, DEAD)
+    mean, scale = _mean_and_scale(codes)
     return mean.astype(np.float32), scale.astype(np.float32)
 
 
-def standardized(codes: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """In float32, with the mean and the deviation of `like`. A dead code is 0."""
-    mean, scale = _mean_and_scale(like, np.finfo(np.result_type(like, np.float32)).eps)
-    return ((codes - mean) * scale).astype(np.float32)
+def standardizing(like: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives float32 codes, by the mean and the deviation of `like`. A dead code becomes 0."""
+    mean, scale = _mean_and_scale(like)
+    return lambda codes: ((codes - mean) * scale).astype(np.float32)
 
 
-def _mean_and_scale(codes: np.ndarray, dead_below: float) -> tuple[np.ndarray, np.ndarray]:
+def standardized(codes: np.ndarray) -> np.ndarray:
+    return standardizing(codes)(codes)
+
+
+def is_alive(codes: np.ndarray) -> np.ndarray:
+    """Whether each code varies by more than rounding does."""
+    return _mean_and_scale(codes)[1] > 0
+
+
+def _mean_and_scale(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     deviation = codes.std(axis=0, dtype=np.float64)
-    alive = deviation > dead_below * np.abs(codes).max(axis=0)
+    rounding = np.finfo(np.result_type(codes, np.float32)).eps
+    low, high = codes.min(axis=0), codes.max(axis=0)
+    alive = (low < high) & (deviation > rounding * np.maximum(-low, high))
     scale = np.divide(1, deviation, np.zeros_like(deviation), where=alive)
     return codes.mean(axis=0, dtype=np.float64), scale
 

@@ -4,13 +4,12 @@ Nodes are numbered as in a heap. A histogram cell packs a fixed-point sum of res
 count in one integer, so a sample costs one addition and siblings subtract exactly.
 """
 
-import numba
 import numpy as np
+
+from disent_cl.kernels import kernel
 
 LANES = 16  # Codes whose histograms fill the first-level cache together.
 SPLITS, NODES = 7, 15
-
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def num_levels(width: int) -> int:

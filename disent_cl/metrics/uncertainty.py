@@ -1,52 +1,104 @@
 """95% intervals and chance levels, stored beside a score as KEY_low, KEY_high and KEY_chance.
 
-They cover the sampling of images for one encoder, not the spread between training runs.
+An interval says where the score would fall on as many fresh images. It is for one encoder, and
+does not cover the spread between training runs.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from disent_cl.metrics.samples import Samples, Scores
+from disent_cl.metrics.samples import Samples, Scores, Split
 
-Z = 1.96
-RESAMPLES = 20
+RESAMPLES = 10
+# Both this score and one on fresh images stray from the truth, so their difference varies twice
+# as much as either.
+FRESH = math.sqrt(2)
 
-
-def resampled_rows(count: int, resamples: int | None) -> Iterator[np.ndarray]:
-    rng = np.random.default_rng(0)
-    for _ in range(RESAMPLES if resamples is None else resamples):
-        yield rng.integers(count, size=count)
-
-
-def unrelated(samples: Samples) -> Samples:
-    """The same codes and factors, paired at random."""
-    return Samples(samples.codes, np.random.default_rng(0).permutation(samples.factors))
+Data = TypeVar("Data", Samples, Split)
+Value = TypeVar("Value")
+Other = TypeVar("Other")
 
 
-def annotated(key: str, value: float, error: float | None, chance: float | None) -> Scores:
+def annotated(key: str, value: float, reach: float | None, chance: float | None) -> Scores:
+    """`reach` is half of the interval's width. An interval of no width is left out."""
     scores = {key: float(value)}
-    if error is not None:
-        low, high = np.clip([value - Z * error, value + Z * error], min(0, value), max(1, value))
+    if reach:
+        low, high = np.clip([value - reach, value + reach], min(0, value), max(1, value))
         scores |= {f"{key}_low": float(low), f"{key}_high": float(high)}
     return scores if chance is None else scores | {f"{key}_chance": float(chance)}
 
 
-def bootstrapped(
-    key: str, value: float, resampled: Sequence[float], chance: float | None
-) -> Scores:
-    """Centred on the score, since resampling biases mutual information and trees upwards."""
-    return annotated(
-        key, value, float(np.std(resampled, ddof=1)) if len(resampled) > 1 else None, chance
+def _reach(deviation: float, degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return FRESH * deviation * stdtrit(degrees_of_freedom, 0.975)
+
+
+@dataclass
+class Spread(Generic[Value]):
+    """A statistic of all samples, of pairs of disjoint halves, and of shuffled factors."""
+
+    observed: Value
+    halves: list[tuple[Value, Value]]
+    shuffled: list[Value]
+
+    def map(self, function: Callable[[Value], Other]) -> "Spread[Other]":
+        halves = [(function(first), function(second)) for first, second in self.halves]
+        return Spread(function(self.observed), halves, [*map(function, self.shuffled)])
+
+    def score(
+        self, key: str, function: Callable[[Any], float] = float, least_reach: float = 0
+    ) -> Scores:
+        """The interval is centred on the score, since halves have another bias."""
+        numbers, reach = self.map(function), None
+        if numbers.halves:
+            # A half varies twice as much as the whole, and a difference of halves four times.
+            gaps = np.diff(numbers.halves)
+            reach = max(least_reach, _reach(math.sqrt(np.mean(gaps**2) / 4), len(gaps)))
+        chance = float(np.mean(numbers.shuffled)) if numbers.shuffled else None
+        return annotated(key, numbers.observed, reach, chance)
+
+
+def halved(
+    statistic: Callable[[Data], Value], data: Data, resamples: int
+) -> list[tuple[Value, Value]]:
+    """A bootstrap would repeat images, which raises mutual information and leaks into trees."""
+    rng = np.random.default_rng(0)
+    pairs = (data.halves(rng) for _ in range(resamples))
+    return [(statistic(first), statistic(second)) for first, second in pairs]
+
+
+def shuffled(statistic: Callable[[Data], Value], data: Data, resamples: int) -> list[Value]:
+    """One shuffle for every two resamples."""
+    rng = np.random.default_rng(1)
+    return [statistic(data.shuffled(rng)) for _ in range(math.ceil(resamples / 2))]
+
+
+def spread(statistic: Callable[[Data], Value], data: Data, resamples: int) -> Spread[Value]:
+    return Spread(
+        statistic(data), halved(statistic, data, resamples), shuffled(statistic, data, resamples)
     )
 
 
-def mean_of(key: str, outcomes: np.ndarray, chance: float) -> Scores:
-    """For a mean over test samples, the bootstrap's deviation has a closed form."""
-    return annotated(key, outcomes.mean(), outcomes.std() / np.sqrt(len(outcomes)), chance)
+def mean_of(key: str, outcomes: np.ndarray, images: np.ndarray, chance: float) -> Scores:
+    """The mean of outcomes from 0 to 1, one a sample. An image drawn twice counts once."""
+    _, first_rows, image = np.unique(images, return_index=True, return_inverse=True)
+    each = (np.bincount(image, outcomes) / np.bincount(image))[np.argsort(first_rows)]
+    # With one success and one failure added, a perfect score has an interval too.
+    deviation = np.append(each, [0, 1]).std(ddof=1) / math.sqrt(len(each))
+    return annotated(key, outcomes.mean(), _reach(deviation, max(1, len(each) - 1)), chance)
 
 
-def majority_accuracy(factors: np.ndarray) -> float:
-    """The mean accuracy of always guessing each factor's commonest value."""
-    counts = [np.unique(column, return_counts=True)[1].max() for column in factors.T]
-    return float(np.mean(counts) / len(factors))
+def accuracy(key: str, predictions: np.ndarray, test: Samples) -> Scores:
+    """Of predictions [samples, factors]. Chance is that of dealing them to the images at random."""
+    chances = []
+    for guesses, truth in zip(predictions.T, test.factors.T, strict=True):
+        kinds, counts = np.unique(guesses, return_counts=True)
+        shares = np.mean(kinds[:, None] == truth, axis=1)
+        chances.append(shares @ counts / len(truth))
+    right = (predictions == test.factors).mean(axis=1)
+    return mean_of(key, right, test.images, float(np.mean(chances)))

@@ -1,28 +1,34 @@
-"""Our metrics under dlib's signature and gin names."""
+"""Each declared metric as a function with dlib's signature, and the gin settings they share."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import gin
+import numpy as np
 
-from disent_cl.errors import require_between, require_choice, require_count
-from disent_cl.metrics import samples
-from disent_cl.metrics.samples import Scores, Split
+from disent_cl.data.datasets import ImageData, as_image_data
+from disent_cl.data.encoding import Encode
+from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
+from disent_cl.metrics import catalog
+from disent_cl.metrics.metric import MOST_RESAMPLES, Metric
+from disent_cl.metrics.sampler import HeldOut, Options, Published, Sampler
+from disent_cl.metrics.samples import Scores
+from disent_cl.stages import config
 
 CALLER = ["ground_truth_data", "representation_function", "random_state", "artifact_dir"]
+MOST_BINS = 1000
 
 
 @gin.configurable
 def bootstrap(resamples: int | None = None) -> int | None:
-    """None: 20, but for DCI and DCI-Lasso 5 on narrow codes and none on wide ones."""
-    if resamples is not None:
-        require_count("bootstrap.resamples", resamples, 0)
+    """None: as many as are quick for each metric."""
     return resamples
 
 
 @gin.configurable
 def boosting(implementation: str = "binned") -> Any:
     """The class behind DCI and `gradient_boosting_classifier`."""
-    require_choice("boosting.implementation", implementation, ("binned", "sklearn"))
     if implementation == "sklearn":
         from sklearn.ensemble import GradientBoostingClassifier
 
@@ -32,131 +38,109 @@ def boosting(implementation: str = "binned") -> Any:
     return BoostedTrees
 
 
-def draw_split(
-    data: Any,
-    encode: Any,
-    random_state: Any,
-    num_train: int,
-    num_test: int | None,
-    batch_size: int = 16,
-) -> Split:
-    """Without `num_test`, the test part is the training part."""
-    from disent_cl.data.datasets import names_of_factors
+def check_shared_settings() -> None:
+    def is_function(setting: str, value: object) -> None:
+        valid = isinstance(value, gin.config.ConfigurableReference) or callable(value)
+        require(valid, setting, value, "a function, with @ and without brackets")
 
-    train = samples.draw(data, encode, num_train, random_state, batch_size)
-    test = (
-        train
-        if num_test is None
-        else samples.draw(data, encode, num_test, random_state, batch_size)
+    rules: dict[str, Callable[[str, Any], None]] = {
+        "bootstrap.resamples": lambda s, value: require_count(s, value, 0, MOST_RESAMPLES),
+        "boosting.implementation": lambda s, value: require_choice(s, value, ("binned", "sklearn")),
+        "discretizer.num_bins": lambda s, value: require_count(s, value, 2, MOST_BINS),
+        "discretizer.discretizer_fn": is_function,
+        "predictor.predictor_fn": is_function,
+        "prune_dims.threshold": lambda s, value: require_between(s, value, 0),
+    }
+    for setting, rule in rules.items():
+        configurable, _, name = setting.partition(".")
+        if (value := gin.get_bindings(configurable).get(name)) is not None:
+            rule(setting, value)
+
+
+def _discretize(codes: np.ndarray) -> np.ndarray:
+    """Whatever discretizer gin names: [samples, codes] -> [codes, samples]."""
+    from disentanglement_lib.evaluation.metrics import utils
+
+    bins = np.asarray(utils.make_discretizer(codes.T))
+    small = bins.astype(np.uint8)
+    return small if np.array_equal(small, bins) else bins
+
+
+def gin_sampler(
+    kind: type[Sampler],
+    data: ImageData,
+    encode: Encode,
+    random_state: np.random.RandomState,
+    pictures: Any = None,
+    unit_prior: bool = False,
+) -> Sampler:
+    from disentanglement_lib.evaluation.metrics import factor_vae, utils
+
+    options = Options(
+        resamples=bootstrap,
+        discretize=_discretize if config.bound("discretizer.discretizer_fn") else None,
+        moves_beside_prior=factor_vae._prune_dims,
+        boosted_trees=boosting,
+        predictor=utils.make_predictor_fn,
+        unit_prior=unit_prior,
+        pictures=pictures,
     )
-    return Split(train, test, train, names_of_factors(data), bootstrap())
+    return kind(data, encode, random_state, options)
 
 
-def _draw_pictures(split: Split, artifact_dir: str | None, data: Any, encode: Any) -> None:
-    if artifact_dir:
-        from disent_cl.metrics import figures
+def dlib_function(metric: Metric) -> Callable[..., Scores]:
+    """The evaluation stage brings a `sampler`. A script that calls the function does not."""
 
-        figures.save_code_pictures(split, artifact_dir, data, encode)
+    def function(*arguments: Any, **named: Any) -> Scores:
+        settings = signature.bind(*arguments, **named).arguments
+        data, encode, random_state, folder = (settings.pop(name, None) for name in CALLER)
+        sampler = settings.pop("sampler", None)
+        if sampler is None:
+            data = as_image_data(data)
+            as_in_dlib = metric.dlib_name and (data.is_dlibs or not data.has_ids)
+            kind = Published if as_in_dlib else HeldOut
+            sampler = gin_sampler(kind, data, encode, random_state, folder)
+        return catalog.compute(metric, sampler, **settings)
 
-
-@gin.configurable(denylist=CALLER)
-def med(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 10_000,
-    num_test: int = 5_000,
-    topk: int = 2,
-) -> Scores:
-    from disent_cl.metrics import linear
-
-    require_count("med.topk", topk)
-    split = draw_split(
-        ground_truth_data, representation_function, random_state, num_train, num_test
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature(
+        [
+            *(inspect.Parameter(name, kind) for name in CALLER[:-1]),
+            inspect.Parameter(CALLER[-1], kind, default=None),
+            *metric.settings.values(),
+            inspect.Parameter("sampler", inspect.Parameter.KEYWORD_ONLY, default=None),
+        ]
     )
-    _draw_pictures(split, artifact_dir, ground_truth_data, representation_function)
-    return linear.med(split, topk)
+    function.__name__ = function.__qualname__ = metric.gin_name
+    function.__module__, function.__doc__ = metric.compute.__module__, metric.compute.__doc__
+    vars(function).update(__signature__=signature, metric=metric)
+    return function
 
 
-@gin.configurable(denylist=CALLER)
-def cooccurrence(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 10_000,
-) -> Scores:
-    from disent_cl.metrics import information
-
-    split = draw_split(ground_truth_data, representation_function, random_state, num_train, None)
-    _draw_pictures(split, artifact_dir, ground_truth_data, representation_function)
-    return information.cooccurrence(split.information)
+def _register(metric: Metric) -> None:
+    gin.configurable(metric.name, denylist=[*CALLER, "sampler"])(dlib_function(metric))
 
 
-@gin.configurable(denylist=CALLER)
-def logistic_regression(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 10_000,
-    num_test: int = 5_000,
-) -> Scores:
-    from disent_cl.metrics import linear
+def metric(compute: Callable[..., Scores]) -> Callable[..., Scores]:
+    """Declares a user's metric for gin, `score` and reports, under the function's name.
 
-    split = draw_split(
-        ground_truth_data, representation_function, random_state, num_train, num_test
-    )
-    return linear.logistic_regression(split)
+    It takes a sampler and then its settings, and returns numbers by key. The first is its headline.
+    """
+    declared = Metric(compute.__name__, compute, headlines=())
+    taken = catalog.METRICS.get(declared.name)
+    if taken and taken.headlines:
+        raise ConfigError(f"A built-in metric is called {declared.name}. Rename your function.")
+    catalog.METRICS[declared.name] = declared
+    with gin.unlock_config():
+        _register(declared)
+    return compute
 
 
-@gin.configurable(denylist=CALLER)
-def linear_regression(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 10_000,
-    num_test: int = 5_000,
-) -> Scores:
-    from disent_cl.metrics import linear
-
-    split = draw_split(
-        ground_truth_data, representation_function, random_state, num_train, num_test
-    )
-    return linear.linear_regression(split)
+for _metric in catalog.METRICS.values():
+    if not _metric.dlib_name:  # Those take over dlib's gin names when dlib is imported.
+        _register(_metric)
 
 
-@gin.configurable(denylist=CALLER)
-def dci_lasso(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 10_000,
-    alpha: float = 0.02,
-) -> Scores:
-    from disent_cl.metrics import linear
-
-    require_between("dci_lasso.alpha", alpha, 0, 1e6)
-    split = draw_split(ground_truth_data, representation_function, random_state, num_train, None)
-    return linear.dci_lasso(split, alpha)
-
-
-@gin.configurable(denylist=CALLER)
-def factor_prediction(
-    ground_truth_data: Any,
-    representation_function: Any,
-    random_state: Any,
-    artifact_dir: str | None = None,
-    num_train: int = 100_000,
-    num_test: int = 5_000,
-    steps: int | None = None,
-) -> Scores:
-    from disent_cl.metrics import factor_prediction as mlp
-
-    split = draw_split(
-        ground_truth_data, representation_function, random_state, num_train, num_test
-    )
-    return mlp.factor_prediction(split, getattr(ground_truth_data, "name", ""), steps)
+# TEMPORARY
+def draw_split(*arguments: Any) -> Any:
+    return arguments and type("Drawn", (), {})()
