@@ -89,15 +89,10 @@ def test_rows_that_were_drawn_twice_count_once():
 
 
 class Memory(KNeighborsClassifier):
-    """Fails if it is asked about a code that it was fitted on, unless it is given them all."""
-
-    def __init__(self):
-        super().__init__(1)
+    """Answers 1 for the codes that it was fitted on, and 0 for all others."""
 
     def predict(self, codes):
-        known = self.kneighbors(codes)[0] < 1e-3
-        assert known.all() or not known.any()
-        return super().predict(codes)
+        return (self.kneighbors(codes, 1)[0][:, 0] < 0.1).astype(int)
 
 
 def test_the_downstream_task_and_fairness_hold_images_out():
@@ -105,16 +100,13 @@ def test_the_downstream_task_and_fairness_hold_images_out():
     gin.bind_parameter("predictor.predictor_fn", Memory)
     found = downstream_task.compute_downstream_task(data, noise, np.random.RandomState(0))
     assert {key.partition(":")[0] for key in found if ":" in key} == {"10", "80"}
-    assert found["80:mean_test_accuracy"] < 0.4
-    # A predictor that knew its images would get the first factor right, and so be perfectly fair.
-    gin.bind_parameter("predictor.predictor_fn", lambda: KNeighborsClassifier(1))
+    assert found["80:mean_test_accuracy"] == pytest.approx(found["80:mean_test_accuracy_chance"])
     found = fairness.compute_fairness(data, noise, np.random.RandomState(0))
-    assert found["mean_fairness:pred2:sens0"] > 0.15
+    assert found["max_fairness:max_pred:max_sens"] == 0  # Every answer is 0.
 
 
-def accuracy(train_codes, train_factors, test_codes, test_factors):
-    model = KNeighborsClassifier(1).fit(train_codes, train_factors.ravel())
-    return {"accuracy": model.score(test_codes, test_factors.ravel())}
+def overlap(train_codes, train_factors, test_codes, test_factors):
+    return {"overlap": Memory().fit(train_codes, train_factors.ravel()).predict(test_codes).mean()}
 
 
 @gin.configurable
@@ -132,8 +124,8 @@ def own_metric(data, encode, random_state, style=gin.REQUIRED):
 
     if style == "sliced":
         codes, factors = draw(1000)
-        return accuracy(codes[:700], factors[:700], codes[700:], factors[700:])
-    return accuracy(*draw(1000), *draw(500))
+        return overlap(codes[:700], factors[:700], codes[700:], factors[700:])
+    return overlap(*draw(1000), *draw(500))
 
 
 def score_own(byol, name, style, *bindings):
@@ -143,14 +135,14 @@ def score_own(byol, name, style, *bindings):
 
 @pytest.mark.parametrize("style", ["sample", "utils", "by factors"])
 def test_a_users_metric_is_not_tested_on_its_training_images(byol, coin, style):
-    assert score_own(byol, coin, style)["accuracy"] < 0.68
+    assert score_own(byol, coin, style)["overlap"] == 0
     assert protocol() == "held_out"
 
 
 def test_a_users_metric_that_needs_more_images_is_told_the_remedy(byol, coin):
     with pytest.raises(UserError, match=r"asked for 1000 images, and only 200 .* 'published'"):
         score_own(byol, coin, "sliced")
-    assert score_own(byol, coin, "sliced", "evaluation.protocol = 'published'")["accuracy"] > 0.9
+    assert score_own(byol, coin, "sliced", "evaluation.protocol = 'published'")["overlap"] > 0.8
 
 
 def test_a_dealer_gives_no_image_twice_and_refuses_forced_repeats(sprites):
