@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from disent_cl.data.catalog import load_dataset
-    from disent_cl.metrics.scoring import score
     from disent_cl.stages.loading import load
+    from disent_cl.stages.metric_configurables import metric
+    from disent_cl.stages.score import score
 
-__all__ = ["load", "load_dataset", "score"]
+__all__ = ["load", "load_dataset", "metric", "score"]
 
 # TensorFlow turns oneDNN on by itself only on some CPUs, and training takes twice as long without.
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -19,7 +20,8 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 _HOMES = {
     "load": "stages.loading",
     "load_dataset": "data.catalog",
-    "score": "metrics.scoring",
+    "metric": "stages.metric_configurables",
+    "score": "stages.score",
 }
 
 

@@ -1,6 +1,6 @@
 """Everything of dlib's that we replace, each with its reason."""
 
-from disent_cl.compat.patching import Override, stock  # noqa: F401
+from disent_cl.compat.patching import Override
 from disent_cl.host.metric_overrides import METRIC_OVERRIDES
 
 STAGE = "stage entry point: checks first, resumes, and publishes only whole output"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from disent_cl.data.datasets import GridData
+from disent_cl.data.encoding import encoded
 
 MOST_TABLE_BYTES = 2**31
 # dlib's coarser grids, so that neighbouring values can be told apart.
@@ -61,8 +62,8 @@ class FrozenCodes(Panels):
     ) -> None:
         self._data, self._encode, self._sizes = data, encode, list(sizes)
         sample = np.asarray(data.sample_observations(1, np.random.RandomState(0)))
-        self.width, self._by_id = encode(sample).shape[1], sample.ndim == 1
-        if not (self._by_id and isinstance(data, GridData)):
+        self.width, by_id = encode(sample).shape[1], sample.ndim == 1
+        if not (by_id and isinstance(data, GridData)):
             return
         shown = data.latent_factor_indices
         hidden = [axis for axis in range(len(data.factor_sizes)) if axis not in shown]
@@ -84,8 +85,5 @@ class FrozenCodes(Panels):
             self._data.sample_observations_from_factors(factors[start : start + 256], random_state)
             for start in range(0, len(factors), 256)
         )
-        if self._by_id:  # A table of codes fills itself faster when it sees all ids at once.
-            codes = self._encode(np.concatenate(list(batches)))
-        else:
-            codes = np.concatenate([self._encode(batch) for batch in batches], dtype=np.float32)
+        codes = np.concatenate(list(encoded(self._encode, batches)), dtype=np.float32)
         return {"codes": codes.reshape(*values.shape[:-1], self.width)}

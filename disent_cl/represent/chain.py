@@ -44,9 +44,6 @@ class Chain:
         """Operations by kind, in the order given."""
         return cls(tuple(_operation(kind, values) for kind, values in arrays.items()))
 
-    def __iter__(self) -> Any:
-        yield lambda codes, norm: self.apply(codes)
-
     def then(self, other: "Chain") -> "Chain":
         return Chain(self.operations + other.operations)
 

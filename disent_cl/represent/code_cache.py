@@ -18,9 +18,10 @@ import numpy as np
 
 from disent_cl import locks
 from disent_cl.data.datasets import as_image_data
+from disent_cl.data.encoding import Encode
 from disent_cl.data.locations import cache_folder
 from disent_cl.errors import ConfigError
-from disent_cl.represent.code_table import CODES, FORMAT_VERSION, INDEX, CodeTable, Encode, writing
+from disent_cl.represent.code_table import CODES, FORMAT_VERSION, INDEX, CodeTable, writing
 
 BUDGET, DEFAULT_BUDGET_GB = "DISENT_CL_CODE_CACHE_GB", "8"
 

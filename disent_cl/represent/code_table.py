@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from disent_cl import console, parallel
 from disent_cl.data import locations
 from disent_cl.data.datasets import ImageData
+from disent_cl.data.encoding import Encode
 from disent_cl.data.store import MappedRows
 
 FORMAT_VERSION = 2
@@ -18,8 +18,6 @@ INDEX, CODES = "index.bin", "codes.f32"
 ENTRY = np.dtype([("id", "<i8"), ("width", "<u4"), ("checksum", "<u4")])  # One for each row.
 BLOCK = 256
 RESIDENT_BYTES = 3 * 2**30
-
-Encode = Callable[[np.ndarray], np.ndarray]
 
 
 def writing() -> AbstractContextManager[None]:

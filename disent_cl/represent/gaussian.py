@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from disent_cl.data import decoding
+from disent_cl.data.encoding import encoded
 from disent_cl.represent.encoder import ModuleEncoder
 from disent_cl.represent.representation import MODULE, Representation, in_blocks
 
@@ -43,6 +44,4 @@ def sample_means(
     if not isinstance(encoder, GaussianEncoder):
         return np.concatenate([encoder(images)["mean"] for images in draw(data)])
     with encoder.means.looked_up(data) as (data, encode):
-        if encode is encoder.means:
-            return np.concatenate([encode(images) for images in draw(data)])
-        return encode(np.concatenate(list(draw(data))))  # These are ids.
+        return np.concatenate(list(encoded(encode, draw(data))))

@@ -14,10 +14,11 @@ import numpy as np
 from disent_cl.compat.saved_graph import SavedGraph
 from disent_cl.data import decoding
 from disent_cl.data.datasets import as_image_data
+from disent_cl.data.encoding import Encode
 from disent_cl.errors import DataError
 from disent_cl.represent import code_cache
 from disent_cl.represent.chain import Chain
-from disent_cl.represent.code_table import CodeTable, Encode
+from disent_cl.represent.code_table import CodeTable
 from disent_cl.represent.encoder import CODES_OF, GAUSSIAN, REPRESENTATION, Encoder, ModuleEncoder
 
 BLOCK = 64

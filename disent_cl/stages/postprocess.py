@@ -23,8 +23,6 @@ def postprocess(
     random_seed: int = gin.REQUIRED,
     name: str = "",
 ) -> None:
-    from disent_cl.data.datasets import as_image_data
-
     check(postprocess_fn, random_seed)
     source = common.input_folder(model_dir, "train", "--model_dir")
     output = Output(output_dir, overwrite, "postprocess", source)
@@ -34,7 +32,7 @@ def postprocess(
 
         started, provenance = time.monotonic(), common.announce(data)
         transform, checkpoint = postprocess_fn(
-            as_image_data(data).original,
+            data.original,
             GaussianEncoder(source),
             np.random.RandomState(random_seed),
             str(output.work),

@@ -1,3 +1,0 @@
-from disent_cl.stages.score import score
-
-__all__ = ["score"]
