@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +9,8 @@ from PIL import Image
 
 import disent_cl
 from disent_cl import cli
-from disent_cl.data import score_files, tables
+from disent_cl.data import code_files, score_files, tables
+from disent_cl.data.choices import Choices
 from disent_cl.data.feed import Feed
 from disent_cl.errors import UserError
 
@@ -31,24 +31,6 @@ def images():
     for name, shade in ("a", 10), ("b", 20), ("c", 30):
         Image.new("L", (64, 64), shade).save(f"images/{name}.png")
     return Path("images")
-
-
-def test_mixed_pictures_all_load_upright(images):
-    ramp = np.tile(np.arange(0, 256, 4, dtype=np.uint8), (64, 1))
-    (images / "nested").mkdir()
-    Image.fromarray(ramp.astype(np.uint16) * 257).save(images / "d16.PNG")
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(ramp)).save(images / "e.JPG", exif=exif, quality=100)
-    Image.new("RGBA", (200, 90), (255, 0, 0, 255)).save(images / "nested/f.png")
-    Image.new("RGBA", (20, 20), (255, 0, 0, 0)).save(images / "nested/g.png")
-    for stray in "notes.txt", "._a.png", "Thumbs.db":
-        (images / stray).write_text("not a picture")
-    pixels = everything(load())
-    assert pixels.shape == (7, 64, 64, 3)
-    np.testing.assert_array_equal(pixels[3, ..., 1], ramp)
-    np.testing.assert_allclose(pixels[4, ..., 1].astype(int), ramp, atol=2)
-    assert pixels[[0, 5, 6], 5, 5].tolist() == [[10, 10, 10], [255, 0, 0], [128, 128, 128]]
 
 
 @pytest.mark.parametrize(
@@ -79,17 +61,17 @@ def test_a_workbook_and_utf16(images):
     pd.read_csv("clean.csv").to_excel("book.xlsx", index=False)
     for name in "wide.csv", "book.xlsx":
         pd.testing.assert_frame_equal(
-            tables.read_table(Path(name)), tables.read_table(Path("clean.csv"))
+            tables.read_table(Path(name)).cells, tables.read_table(Path("clean.csv")).cells
         )
 
 
 @pytest.mark.parametrize(
     "text, message",
     [
-        (CLEAN + "d.png,red,1\n", "line 5: there is no image 'd.png'"),
+        (CLEAN + "d.png,red,1\n", "line 5: 'd.png' is not in"),
         (CLEAN + "a.png,red,1\n", "line 5: 'a.png' has a row already"),
         (CLEAN.replace("c.png,red,2.5\n", ""), "no row for c.png"),
-        (CLEAN.replace("0.5", ""), "'size' .* row 3"),
+        (CLEAN.replace("0.5", ""), "'size' .* empty in line 3"),
         (CLEAN.replace(".png", ".x"), "No column .* names the images"),
         ("", "is empty"),
     ],
@@ -120,97 +102,98 @@ def test_a_changed_image_is_never_stale_even_with_its_old_date(images):
     assert after.digest != before.digest
 
 
+def draw(*paths):
+    """Each image's shade is its place among `paths`."""
+    for shade, path in enumerate(paths):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (4, 4), shade).save(path)
+
+
+def factors_by_shade(data):
+    ids = np.arange(data.num_images)
+    return data.factors_of(ids)[np.argsort(everything(data)[:, 0, 0, 0])].T.tolist()
+
+
 @pytest.mark.parametrize(
-    "convert",
+    "paths, expected",
     [
-        lambda x: x,
-        lambda x: x / 255,
-        lambda x: x.astype(np.int64),
-        lambda x: x.astype(np.uint16) * 257,
-        lambda x: x.transpose(0, 3, 1, 2),
-        np.asfortranarray,
+        ("dog/1 cat/1 cat/2", [[1, 0, 0]]),
+        ("train/dog/1 test/cat/1 val2017/dog/1", [[1, 0, 1]]),
+        ("dog/train/1 cat/test/1 cat/train/1", [[1, 0, 0]]),
+        ("train/1 bus/1 bus/2", [[1, 0, 0]]),
+        ("10/1 9/1 9/2", [[1, 0, 0]]),
+        ("all/b/images/1 all/a/images/1 all/a/images/2", [[1, 0, 0]]),
+        ("a/red/1 a/blue/1 b/red/1", [[0, 0, 1], [1, 0, 1]]),
+        ("train/1 train/2 test/1", []),
+        ("1 cat/1 cat/2 dog/1", []),
+        ("a/1 b/1 c/1", []),
     ],
 )
-@pytest.mark.parametrize("kind", ["npz", "h5"])
-def test_array_files_in_any_scale_and_order(convert, kind):
-    pixels = np.random.default_rng(0).integers(256, size=(6, 64, 64, 3), dtype=np.uint8)
-    labels = np.array([b"cat", b"dog"] * 3)
-    if kind == "npz":
-        np.savez("own.npz", images=convert(pixels), labels=labels)
-    else:
-        with h5py.File("own.h5", "w") as file:
-            file["Images"], file["labels"] = convert(pixels), labels
-    data = load(f"own.{kind}")
-    np.testing.assert_array_equal(everything(data), pixels)
-    assert set(data.ids_from_factors(np.ones((50, 1), int), np.random.RandomState(0))) == {1, 3, 5}
+def test_folders_are_classes_and_splits_are_not(paths, expected):
+    draw(*(f"images/{path}.png" for path in paths.split()))
+    assert factors_by_shade(load()) == expected
 
 
-def test_images_of_unclear_scale_are_refused():
-    np.savez("own.npz", images=np.random.default_rng(0).normal(size=(4, 64, 64)))
-    with pytest.raises(UserError, match=r"Scale them to 0\.\.1"):
-        load("own.npz")
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_hugging_faces_metadata_in_each_split(kind):
+    draw("images/train/1.png", "images/train/2.png", "images/test/1.png", "images/test/2.png")
+    for split, labels in ("train", ["b", "a"]), ("test", ["c", "a"]):
+        table = pd.DataFrame({"file_name": ["2.png", "1.png"], "id": [0, 1], "kind": labels})
+        path = f"images/{split}/metadata.{kind}"
+        if kind == "jsonl":
+            table.assign(objects=[{"boxes": [1]}] * 2).to_json(path, orient="records", lines=True)
+        else:
+            getattr(table, f"to_{kind}")(path)
+    data = load()
+    assert (data.factor_names, factors_by_shade(data)) == (["kind"], [[0, 1, 0, 2]])
+    os.remove(f"images/test/metadata.{kind}")
+    with pytest.raises(UserError, match=r"test/1\.png has no rows in train/metadata"):
+        load()
 
 
-def test_encode_gives_an_image_the_same_code_alone_and_in_a_folder(images, byol):
-    os.rename(images / "c.png", images / "=1+1.png")
-    for output, source in ("all.npz", images), ("all.csv", images), ("one.npy", images / "b.png"):
-        cli.main(
-            [
-                "encode",
-                "--model_dir",
-                str(byol / "mean"),
-                "--images",
-                str(source),
-                "--output",
-                output,
-            ]
-        )
-    saved = np.load("all.npz")
-    assert saved["files"].tolist() == ["=1+1.png", "a.png", "b.png"]
-    np.testing.assert_array_equal(np.load("one.npy")[0], saved["codes"][2])
-    np.testing.assert_array_equal(
-        disent_cl.load(byol / "model").encode(np.full((64, 64), 20, np.uint8)), saved["codes"][2]
-    )
-    assert "\n'=1+1.png," in Path("all.csv").read_text()
-    Path("factors.csv").write_text("file,shade\nb.png,20\n=1+1.png,30\na.png,10\n")
-    for output in "all.npz", "all.csv":
-        codes, factors, _ = score_files.read_pair(Path(output), Path("factors.csv"))
-        np.testing.assert_allclose(codes, saved["codes"], rtol=1e-6)
-        assert factors.shade.tolist() == [30, 10, 20]
-    with pytest.raises(UserError, match="already exists"):
-        cli.main(
-            [
-                "encode",
-                "--model_dir",
-                str(byol / "mean"),
-                "--images",
-                "images",
-                "--output",
-                "all.npz",
-            ]
-        )
+@pytest.mark.parametrize("home", ["", "Anno/"])
+def test_celebas_list_for_some_of_its_images(home):
+    draw("images/img/000003.png", "images/img/000001.png", "images/Anno/.hidden.png")
+    rows = "000001.png -1  1\r\n000002.png  1  1\r\n000003.png  1 -1\r\n"
+    Path(f"images/{home}list_attr_celeba.txt").write_text(f"3\r\nHat Smile \r\n{rows}")
+    data = load()
+    assert (data.factor_names, factors_by_shade(data)) == (["Hat", "Smile"], [[1, 0], [0, 1]])
+    assert "1 rows of" in data.notes[0]
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"index": False}, {"index": False, "header": False}, {"sep": ";", "decimal": ","}],
-)
-def test_codes_and_factors_as_pandas_writes_them(options):
-    rng = np.random.default_rng(0)
-    codes, factors = rng.normal(size=(70, 4)), np.vstack([[0, 1, 2], rng.integers(3, size=(69, 3))])
-    for name, array in ("c.csv", codes), ("f.csv", factors):
-        pd.DataFrame(array).to_csv(name, **options)
-    found = score_files.read_pair(Path("c.csv"), Path("f.csv"))
-    np.testing.assert_allclose(found[0], codes)
-    np.testing.assert_array_equal(found[1], factors)
+def test_labels_that_are_passed_over_are_named():
+    draw("images/cat/1.png", "images/dog/2.png", "images/dog/3.png")
+    Path("images/labels.json").write_text("{}")
+    Path("images/factors.csv").write_text("file,size\n1.png,1\n2.png,2\n3.png,1\n")
+    assert all(word in load().notes[0] for word in ("labels.json", "the names of the folders"))
+    np.savez("own.npz", images=np.zeros((2, 8, 8)), latents_values=[0.5, 0.25], pose=[1, 2])
+    assert load("own.npz").factors_num_values == [2] and "'pose'" in load("own.npz").notes[0]
 
 
-@pytest.mark.parametrize("header", [True, False])
-def test_a_code_that_is_always_nan_is_not_dropped(header):
-    codes = pd.DataFrame({"a": [0.5, 1.5], "b": np.nan, "c": [0.25, 0.75]})
-    codes.to_csv("c.csv", index=False, header=header)
-    with pytest.raises(UserError, match="is empty"):
-        score_files.read_pair(Path("c.csv"), Path("c.csv"))
+def test_a_table_gives_the_same_factors_to_a_folder_and_to_score():
+    rng, files = np.random.default_rng(0), sorted(f"p{number}.png" for number in range(70))
+    draw(*(f"images/{file}" for file in files))
+    table = pd.DataFrame({"id": range(70), "same": 1, "file": files, "size": rng.random(70)})
+    table = table.assign(kind=rng.choice(["a", "b"], 70), split=rng.choice(["train", "test"], 70))
+    table.sample(frac=1, random_state=0).to_csv("images/factors.csv")
+    np.savez("codes.npz", codes=rng.random((70, 2)), files=files)
+    paths = Path("codes.npz"), Path("images/factors.csv")
+    data, (_, factors) = load(), score_files.read_pair(*paths, Choices())
+    assert data.factor_names == factors.names == ["size", "kind"]
+    np.testing.assert_array_equal(data.factors, factors.values)
+    np.testing.assert_allclose([data.continuous[0], factors.continuous[0]], [table["size"]] * 2)
+
+
+def test_our_own_output_among_the_images_is_not_data(images):
+    before = load().digest
+    draw("images/out/model/artifacts/x.png", "images/mig.partial/artifacts/y.png")
+    draw("images/pictures/mutual_information.png", "images/seen/images/samples.png")
+    for name in "out/model/stage.json", "report.html", "results.csv", "tables.tex":
+        (images / name).write_text("a,b\n1,2\n")
+    code_files.write_codes(images / "codes.csv", ["a.png", "b.png", "c.png"], [np.eye(3)])
+    data = load()
+    assert (data.digest, data.num_factors) == (before, 0)
+    assert "own output" in data.notes[0]
 
 
 def test_a_predictor_is_not_tested_on_its_training_images():

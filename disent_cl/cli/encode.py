@@ -17,7 +17,9 @@ def add_flags(parser: ArgumentParser) -> None:
         default=Path("codes.npz"),
         help=".npz (default: codes.npz), .npy or .csv",
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace the output file")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace codes that this command wrote"
+    )
 
 
 def main(flags: Namespace) -> None:

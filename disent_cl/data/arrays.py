@@ -1,4 +1,4 @@
-"""Reads .npy, .npz and HDF5 files in pieces, and never unpickles."""
+"""Reads .npy, .npz, HDF5 and MATLAB files, in pieces where it can, and never unpickles."""
 
 import contextlib
 import math
@@ -13,7 +13,8 @@ from numpy.lib import format as npy
 
 from disent_cl.errors import DataError, UserError
 
-SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
+SUFFIXES = (".npy", ".npz", ".h5", ".hdf5", ".mat")
+IMAGE_KEYS = ("images", "imgs", "image", "x")
 CHUNK_BYTES = 2**24
 
 
@@ -22,8 +23,12 @@ class ArrayFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._suffix = path, path.suffix.lower()
+        self._whole: dict[str, np.ndarray] = {}
         with self._reading():
-            if self._suffix == ".npy":
+            if self._suffix == ".mat":
+                self._whole = _read_matlab(path)
+                self.names = list(self._whole)
+            elif self._suffix == ".npy":
                 self.names = [path.stem]
             elif self._suffix == ".npz":
                 with zipfile.ZipFile(path) as archive:
@@ -40,8 +45,11 @@ class ArrayFile:
         return next((known[name] for name in wanted if name in known), None)
 
     def shape(self, name: str) -> tuple[int, ...]:
-        with self._open(name) as (shape, _, _):
-            return shape
+        return self.header(name)[0]
+
+    def header(self, name: str) -> tuple[tuple[int, ...], np.dtype]:
+        with self._open(name, values=False) as (shape, dtype, _):
+            return shape, dtype
 
     def read(self, name: str) -> np.ndarray:
         chunks = list(self.chunks(name))
@@ -49,6 +57,11 @@ class ArrayFile:
 
     def chunks(self, name: str) -> Iterator[np.ndarray]:
         with self._open(name) as (shape, dtype, source):
+            if source is None:
+                raise DataError(
+                    f"'{name}' in {self.path} holds pickled Python objects, which are unsafe to "
+                    "load. Save it as numbers or as text, for instance with array.astype(str)."
+                )
             row_bytes = max(1, math.prod(shape[1:]) * dtype.itemsize)
             step = max(1, CHUNK_BYTES // row_bytes)
             if blocks := getattr(source, "chunks", None):
@@ -63,8 +76,13 @@ class ArrayFile:
                     )
 
     @contextlib.contextmanager
-    def _open(self, name: str) -> Iterator[tuple[tuple[int, ...], np.dtype, Any]]:
+    def _open(
+        self, name: str, values: bool = True
+    ) -> Iterator[tuple[tuple[int, ...], np.dtype, Any]]:
         with self._reading(), contextlib.ExitStack() as stack:
+            if self._suffix == ".mat":
+                yield self._whole[name].shape, self._whole[name].dtype, self._whole[name]
+                return
             if self._suffix not in (".npy", ".npz"):
                 dataset = stack.enter_context(self._hdf5())[name]
                 yield dataset.shape or (0,), dataset.dtype, dataset
@@ -78,15 +96,11 @@ class ArrayFile:
             old = npy.read_magic(stream) == (1, 0)
             header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
             shape, fortran, dtype = header(stream)
-            if dtype.hasobject:
-                raise DataError(
-                    f"'{name}' in {self.path} holds pickled Python objects, which are unsafe to "
-                    "load. Save it as numbers or as text, for instance with array.astype(str)."
-                )
-            whole = (
-                np.frombuffer(stream.read(), dtype).reshape(shape, order="F") if fortran else None
-            )
-            yield shape or (0,), dtype, stream if whole is None else whole
+            source: Any = None if dtype.hasobject else stream
+            if fortran and source and values:
+                flat = np.frombuffer(stream.read(math.prod(shape) * dtype.itemsize), dtype)
+                source = flat.reshape(shape, order="F")
+            yield shape or (0,), dtype, source
 
     def _hdf5(self) -> Any:
         import h5py
@@ -101,6 +115,31 @@ class ArrayFile:
             raise
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise unreadable(self.path, error) from error
+
+
+def _read_matlab(path: Path) -> dict[str, np.ndarray]:
+    """Vectors lose the second axis that MATLAB gives them."""
+    import h5py
+    import scipy.io
+
+    if h5py.is_hdf5(path):  # Version 7.3, which stores the axes in reverse.
+        with h5py.File(path, "r") as file:
+            found = {n: item[()].T for n, item in file.items() if isinstance(item, h5py.Dataset)}
+    else:
+        try:
+            found = scipy.io.loadmat(path, squeeze_me=True)
+        except (scipy.io.matlab.MatReadError, IndexError, TypeError) as error:
+            raise unreadable(path, error) from error
+    named = {name: values for name, values in found.items() if not name.startswith("__")}
+    return {name: _samples_first(np.atleast_1d(np.squeeze(v))) for name, v in named.items()}
+
+
+def _samples_first(values: np.ndarray) -> np.ndarray:
+    """MATLAB stacks images as [height, width, images] or [height, width, channels, images]."""
+    shape = values.shape
+    is_grey_stack = len(shape) == 3 and shape[0] == shape[1] != shape[2]
+    is_colour_stack = len(shape) == 4 and shape[2] <= 4 < shape[3]
+    return np.moveaxis(values, -1, 0) if is_grey_stack or is_colour_stack else values
 
 
 def unreadable(path: Path, error: object) -> DataError:

@@ -8,13 +8,13 @@ from disentanglement_lib.data.ground_truth import dummy_data
 
 from disent_cl import console
 from disent_cl.data import celeba, decoding, dsprites, official, own
-from disent_cl.data.datasets import names_of_factors
+from disent_cl.data.datasets import as_image_data
 from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
 # A loader takes the name and gives a dlib ground-truth data set. Add yours here or at run time.
 LOADERS: dict[str, Callable[[str], Any]] = {
-    "dsprites_full": dsprites.plain,
-    "dsprites_noshape": dsprites.plain,
+    "dsprites_full": dsprites.DSprites,
+    "dsprites_noshape": dsprites.DSprites,
     "color_dsprites": dsprites.with_random_colours,
     "noisy_dsprites": dsprites.with_random_colours,
     "scream_dsprites": dsprites.with_random_colours,
@@ -66,14 +66,22 @@ def prepare(name: str, mirror: str | None = None) -> Any:
 
 
 def contents(data: Any) -> str:
-    sizes = zip(names_of_factors(data), data.factors_num_values, strict=True)
+    data = as_image_data(data)
+    sizes = zip(data.factor_names, data.factors_num_values, strict=True)
     factors = ", ".join(f"{name} ({size})" for name, size in sizes) or "none"
     shape = " x ".join(map(str, data.observation_shape))
-    kind = "a full grid" if getattr(data, "is_grid", True) else "no full grid"
-    return f"{getattr(data, 'num_images', 'Random')} images of {shape}, {kind}. Factors: {factors}."
+    kind = "a full grid" if data.is_grid else "no full grid"
+    return f"{data.num_images or 'Random'} images of {shape}, {kind}. Factors: {factors}."
 
 
 def describe(data: Any) -> str:
-    name, source = getattr(data, "name", type(data).__name__), getattr(data, "source", None)
-    origin = f" ({source})" if source and source not in name else ""
-    return "\n".join([f"Data: {name}{origin}", *(f"  {n}" for n in getattr(data, "notes", []))])
+    data = as_image_data(data)
+    origin = f" ({data.source})" if data.source and data.source not in data.name else ""
+    return "\n".join([f"Data: {data.name}{origin}", *(f"  {note}" for note in data.notes)])
+
+
+def brightness(data: Any) -> dict[str, float]:
+    """For a stage's provenance: what black and white were, in images of more than 8 bits."""
+    data = as_image_data(data)
+    ends = data.store.arrays["range"].tolist() if data.name.startswith(own.PREFIX) else []
+    return dict(zip(decoding.RANGE_KEYS, ends, strict=False))

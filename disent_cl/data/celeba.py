@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from disent_cl.data import arrays, decoding, locations, tables
+from disent_cl.data import arrays, decoding, image_files, locations
 from disent_cl.data.datasets import TableData
 from disent_cl.data.store import Contents, open_store
 from disent_cl.errors import DataError, MissingDataError
@@ -64,21 +64,18 @@ def _face(image: Image.Image) -> np.ndarray:
     return np.asarray(crop.resize((decoding.SIZE, decoding.SIZE), Image.Resampling.BILINEAR))
 
 
-def _read_list(path: Path, **official_layout: Any) -> Any:
-    import pandas as pd
+def _read_list(path: Path) -> Any:
+    from disent_cl.data import cells, tables
 
-    try:
-        if path.suffix == ".csv":
-            table = tables.read_table(path)
-            return table.set_index(table.columns[0]).astype(np.int8)
-        options = {"sep": r"\s+", "encoding": "utf-8-sig", "index_col": 0}
-        return pd.read_csv(path, **options, **official_layout).astype(np.int8)
-    except ValueError as error:
-        raise arrays.unreadable(path, error) from error
+    table = tables.read_table(path).cells
+    names, remedy = table.pop(table.columns[0]), "The file is damaged or cut off; fetch it again."
+    for title, column in table.items():
+        table[title] = cells.as_numbers(column, f"In {path}, '{title}'", remedy).astype(np.int8)
+    return table.set_axis(names)
 
 
 def _read_files(attributes: Path, splits: Path, images: Path) -> Contents:
-    table, split = _read_list(attributes, skiprows=1), _read_list(splits, header=None).iloc[:, 0]
+    table, split = _read_list(attributes), _read_list(splits).iloc[:, 0]
     if unmatched := sorted(set(table.index) ^ set(split.index)):
         raise DataError(
             f"{unmatched[0]} is in only one of {attributes} and {splits.name}, so one of them is "
@@ -95,7 +92,7 @@ def _read_files(attributes: Path, splits: Path, images: Path) -> Contents:
 def _faces(images: Path, names: list[str]) -> Iterator[np.ndarray]:
     def decode(present: Any, read: Callable[[str], bytes]) -> Iterator[np.ndarray]:
         def one(name: str) -> np.ndarray:
-            with decoding.opened(io.BytesIO(read(name)), images / name) as image:
+            with image_files.opened(io.BytesIO(read(name)), images / name) as image:
                 return _face(image)
 
         if missing := set(names).difference(present):

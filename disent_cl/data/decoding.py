@@ -1,9 +1,8 @@
 """Turns pictures of any size and mode into uint8 [64, 64, 1 or 3]."""
 
-import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,39 +11,13 @@ from disent_cl import parallel
 from disent_cl.errors import DataError, require_choice
 
 SIZE = 64
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
-SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 BACKDROP = 128  # Under transparent pixels: neither white nor black shapes vanish against it.
 FITS = ("squash", "pad", "crop")  # How a picture that is not square becomes so.
 DEFAULT_FIT = "squash"
 UNRECORDED_FIT = "crop"  # That of a model whose train.gin has no dataset.fit.
-
-
-@contextlib.contextmanager
-def opened(source: Path | str | IO[bytes], label: object = None) -> Iterator[Image.Image]:
-    try:
-        with Image.open(source) as image:
-            yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise DataError(
-            f"{label or source} is not a readable image ({error}). Repair it or remove it."
-        ) from error
-
-
-def is_grey(path: str) -> bool:
-    with opened(path) as image:
-        return image.mode in ("1", "L", "LA", "F") or image.mode.startswith("I")
-
-
-def decode(path: str, channels: int, fit: str) -> np.ndarray:
-    with opened(path) as image:
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode == "F" or upright.mode.startswith("I"):
-            values, top = np.asarray(upright), 1 if upright.mode == "F" else 65535
-            if not 0 <= values.min() <= values.max() <= top:
-                raise DataError(f"{path} has values outside 0 to {top}. Save it with 8 or 16 bits.")
-            upright = Image.fromarray(np.round(values / top * 255).astype(np.uint8))
-        return to_square(upright, channels, fit)
+BIT_DEPTHS = (8, 10, 12, 14, 16)  # Those that cameras and scanners have.
+RANGE_KEYS = ("data_black", "data_white")  # In a model's provenance.
+Range = tuple[float, float]  # The values that mean black and white.
 
 
 def check_fit(fit: object) -> None:
@@ -69,29 +42,57 @@ def to_square(image: Image.Image, channels: int, fit: str = DEFAULT_FIT) -> np.n
     return np.asarray(square).reshape(SIZE, SIZE, channels)
 
 
-fit = to_square
-
-
 def decode_all(function: Callable[[Any], np.ndarray], items: Sequence[Any]) -> Iterator[np.ndarray]:
     """Applies `function` on all cores, a chunk at a time."""
     for start in range(0, len(items), 512):
         yield np.stack(parallel.thread_map(function, items[start : start + 512]))
 
 
-def full_scale(dtype: np.dtype, low: float, high: float, label: object) -> float:
-    """The value that means white in an array of images."""
-    if dtype.kind not in "buif" or not 0 <= low <= high <= 65535:
+def full_range(low: float, high: float, is_float: bool, trained: Range | None = None) -> Range:
+    """From 0 to the top of the smallest bit depth that holds the values, or else their own range.
+
+    The range that a model was `trained` on is kept, so that dim images stay dim.
+    """
+    is_unit = low >= 0 and high <= 1.001
+    if (
+        trained
+        and trained[0] <= low
+        and high <= trained[1]
+        and not (is_float and is_unit and trained[1] > 16)
+    ):
+        return trained
+    if low < 0 or (is_float and (0 < high < 1 / 16 or 1.001 < high < 16)):
+        return min(low, 0), max(high, 0)
+    if is_unit:
+        return 0, 1
+    bits = math.ceil(math.log2(round(high) + 1))
+    return 0, 2 ** next((depth for depth in BIT_DEPTHS if depth >= bits), bits) - 1
+
+
+def full_scale(
+    dtype: np.dtype, low: float, high: float, label: object, trained: Range | None = None
+) -> float:
+    """The value that means white in an array of images. Standardised images are refused."""
+    if dtype.kind not in "buif" or not 0 <= low <= high < math.inf:
         raise DataError(
             f"The images in {label} range from {low} to {high}. Scale them to 0..1 or 0..255."
         )
-    if dtype == np.uint16 and high > 255:
-        return 65535
-    if high > 255 or (dtype.kind == "f" and 1.001 < high < 16):
+    if dtype.kind == "f" and 1.001 < high < 16 and not (trained and high <= trained[1]):
         raise DataError(
             f"The images in {label} reach {high:g}, so their scale is unclear. "
-            "Scale them to 0..1 or 0..255, or save them as uint16."
+            "Scale them to 0..1 or 0..255."
         )
-    return 1 if high <= 1.001 else 255
+    if high <= 1.001:
+        return 1
+    is_deep = dtype.itemsize > 1 and trained and trained[0] == 0
+    return full_range(float(low), float(high), False, trained if is_deep else None)[1]
+
+
+def record(ranges: Sequence[Range], notes: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """What an image store keeps about how its images were read."""
+    scaled = [f"Values from {low:.10g} to {high:.10g} are black to white." for low, high in ranges]
+    only = ranges[0] if len(ranges) == 1 else ()
+    return {"notes": np.array([*scaled, *notes], str), "range": np.array(only, np.float64)}
 
 
 def channels_last(images: np.ndarray, label: object) -> np.ndarray:
@@ -113,7 +114,7 @@ def from_array(
 ) -> np.ndarray:
     images = channels_last(images, label)
     if images.dtype != np.uint8 or scale != 255:
-        images = np.round(images * np.float32(255 / scale)).astype(np.uint8)
+        images = np.round(images * np.float32(255 / scale)).clip(0, 255).astype(np.uint8)
     if images.shape[1:] in ((SIZE, SIZE, 1), (SIZE, SIZE, 3)):
         return images
     channels = 1 if images.shape[3] <= 2 else 3

@@ -1,123 +1,129 @@
-"""Codes and factors in files: what `disent_cl score` reads and `disent_cl encode` writes."""
+"""Codes and factors in files: what `disent_cl score` reads."""
 
-import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from disent_cl.data import arrays, naming, tables
-from disent_cl.errors import DataError
+from disent_cl.data import arrays, cells, code_files, columns, frames, naming, pairing, tables
+from disent_cl.data.choices import Choices, Unclear
+from disent_cl.data.code_files import as_text_cell  # noqa: F401
+from disent_cl.data.columns import Table
+from disent_cl.data.factors import Factors
+from disent_cl.errors import ConfigError, DataError, suggest
 
-FORMAT_VERSION = 1
-CODE_KEYS = ("codes", "representations", "embeddings", "features", "latents", "z")
-FACTOR_KEYS = ("factors", "labels", "latents_classes", "latents/classes", "y")
-NAME_COLUMNS = (
-    "file",
-    "filename",
-    "file_name",
-    "path",
-    "image",
-    "id",
-    "image_id",
-    "index",
-    "sample",
-    "",
+# Not 'z' or 'latents', which are the codes to some and the true factors to others.
+CODE_KEYS = ("codes", "representations", "embeddings", "features")
+FACTOR_KEYS = (
+    "factors",
+    "labels",
+    "latents_classes",
+    "latents/classes",
+    "y",
+    "latents_values",
+    "latents/values",
+    "label",
+    "targets",
+    "attributes",
 )
+NOT_DATA = ("factor_names", "format_version")
+PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 
-def as_text_cell(text: object) -> object:
-    """Keeps a spreadsheet from running text as a formula."""
-    risky = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if risky else text
+def read_pair(codes_path: Path, factors_path: Path, choices: Choices) -> tuple[np.ndarray, Factors]:
+    codes = _read(codes_path, "codes", choices, None)
+    labels = _read(factors_path, "factors", choices, len(codes))
+    if abs(len(codes) - len(labels)) == 1:  # Its first row may or may not be a header.
+        codes = _read(codes_path, "codes", choices, len(labels))
+    return pairing.pair_tables(codes, labels, choices)
 
 
-def read_pair(codes_path: Path, factors_path: Path) -> tuple[np.ndarray, Any, Any]:
-    """Codes, factors and the factors' names. Where both files name their rows, names match them."""
-    codes, code_rows, _ = _read(codes_path, CODE_KEYS, None)
-    factors, factor_rows, names = _read(factors_path, FACTOR_KEYS, len(codes))
-    if not isinstance(codes, np.ndarray):
-        codes = _numbers(codes, codes_path)
-    if code_rows is not None and factor_rows is not None:
-        order = np.argsort(
-            naming.match_names(factor_rows, [str(row) for row in code_rows], factors_path)
+def _read(path: Path, role: str, choices: Choices, expected_rows: int | None) -> Table:
+    kind = tables.kind_of(path)
+    if not path.is_file():
+        raise DataError(f"{path} is not a file. Check the path of --{role}.")
+    if kind in tables.SUFFIXES:
+        return tables.read_table(path, expected_rows)
+    if kind not in arrays.SUFFIXES:
+        reason = ", as unpickling is unsafe" if kind in PICKLES else ""
+        raise DataError(
+            f"{path} is of a kind that is not read{reason}. Save it as one of: "
+            f"{', '.join([*arrays.SUFFIXES, *tables.SUFFIXES])} (text also as .gz)."
         )
-        factors = factors.iloc[order] if hasattr(factors, "iloc") else factors[order]
-    return codes, factors, names
+    file = arrays.ArrayFile(path)
+    keys = choices.codes_key if role == "codes" else choices.factors_key
+    for key in keys:
+        if key not in file.names:
+            raise ConfigError(f"--{role}_key: {path} has no '{key}'. {suggest(key, file.names)}")
+    keys = keys or [_choose(file, role)]
+    table = array_table(file, keys, role)
+    if not choices.in_order:
+        _add_names(table, file, keys)
+    known = CODE_KEYS if role == "factors" else ()
+    others = [n for n in file.names if n not in (*keys, *table.cells, *NOT_DATA, *known)]
+    if others:
+        table.left_out.append(f"{cells.listing(map(repr, others))} in {path} (not {role})")
+    return table
 
 
-def _read(path: Path, keys: Sequence[str], expected_rows: int | None) -> tuple[Any, Any, Any]:
-    """The values, and the names of their rows and of their columns where the file has them."""
-    import pandas as pd
-
-    if path.suffix.lower() in arrays.SUFFIXES:
-        file = arrays.ArrayFile(path)
-        key = file.find(*keys) or (file.names[0] if len(file.names) == 1 else None)
-        if key is None:
-            raise DataError(f"{path} holds {file.names}. Call the array to read '{keys[0]}'.")
-        rows, names = (file.read(n) if n in file.names else None for n in ("files", "factor_names"))
-        return file.read(key), None if rows is None else pd.Series(rows), names
-    table = tables.read_table(path, expected_rows)
-    for column in table.columns:
-        is_text = not pd.api.types.is_numeric_dtype(table[column])
-        titled = str(column).strip().lower() in NAME_COLUMNS
-        wordy = (
-            is_text and not table[column].iloc[:20].astype(str).str.fullmatch(tables.NUMBER).any()
+def _choose(file: arrays.ArrayFile, role: str) -> str:
+    """The array that is called so, or else the only one that it can be."""
+    if file.path.suffix.lower() == ".npy":
+        return file.names[0]
+    if role == "factors" and (key := file.find(*FACTOR_KEYS)):
+        return key
+    called = [name for name in file.names if name.lower() in CODE_KEYS]
+    if role == "codes" and (file.find("codes") or len(called) == 1):
+        return file.find("codes") or called[0]
+    ruled_out = (*NOT_DATA, *(FACTOR_KEYS if role == "codes" else CODE_KEYS))
+    possible = [
+        n for n in file.names if n.lower() not in ruled_out and not columns.is_name_title(n)
+    ]
+    if len(possible) != 1:
+        held = cells.listing(map(repr, file.names), 12) or "no arrays"
+        raise Unclear(
+            f"{file.path} holds {held}; it is unclear which are the {role}.", f"{role}_key"
         )
-        if (titled or wordy) and table[column].is_unique and table.shape[1] > 1:
-            rows = table.pop(column)
-            return (
-                table,
-                rows.str.replace(r"^'(?=\s*[=+@-])", "", regex=True) if is_text else rows,
-                None,
+    return possible[0]
+
+
+def array_table(file: arrays.ArrayFile, keys: Sequence[str], role: str) -> Table:
+    origin = str(file.path)
+    if len(keys) > 1:
+        return frames.as_table({key: file.read(key) for key in keys}, origin)
+    values = file.read(keys[0])
+    if role == "factors" and values.ndim > 2:
+        raise DataError(
+            f"'{keys[0]}' in {origin} has shape {values.shape}. Give [samples, factors]."
+        )
+    table = frames.as_table(values, origin)
+    if role == "factors" and "factor_names" in file.names:
+        pairing.name_columns(table, file.read("factor_names"))
+    return table
+
+
+def _add_names(table: Table, file: arrays.ArrayFile, keys: Sequence[str]) -> None:
+    """Adds the arrays that name the rows, as columns."""
+    found = {"files": np.array(files)} if (files := code_files.files_of_npy(file.path)) else {}
+    for name in file.names:
+        if name in keys or name in NOT_DATA or name.lower() in FACTOR_KEYS:
+            continue
+        shape, dtype = file.header(name)
+        is_titled = columns.is_name_title(name.rpartition("/")[2])
+        if (
+            is_titled
+            and dtype.kind in "SU"
+            and shape[0] != len(table)
+            and naming.are_files(file.read(name))
+        ):
+            raise Unclear(
+                f"{file.path} has {len(table)} rows, but {shape[0]} '{name}'.", "in_order"
             )
-    return table, None, None
-
-
-def _numbers(table: Any, path: Path) -> np.ndarray:
-    import pandas as pd
-
-    for column in table.columns[table.isna().any() | (table.dtypes == "string")]:
-        numbers = pd.to_numeric(
-            table[column].str.replace(",", ".")
-            if table[column].dtype == "string"
-            else table[column],
-            errors="coerce",
-        )
-        if numbers.isna().any():
-            line = numbers.isna().idxmax()
-            cell = table.loc[line, column]
-            found = "empty" if pd.isna(cell) else f"'{cell}'"
-            raise DataError(
-                f"{path}, line {line}: column '{column}' is {found}. Codes must be finite numbers."
-            )
-        table[column] = numbers
-    return table.to_numpy(np.float64)
-
-
-def write_codes(path: Path, files: Sequence[str] | None, chunks: Iterable[np.ndarray]) -> None:
-    """Writes .npz (codes, files), .npy or .csv, and replaces an old file only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
-    try:
-        if path.suffix.lower() == ".csv":
-            with scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as text:
-                writer, rows = csv.writer(text), (row for chunk in chunks for row in chunk)
-                for index, row in enumerate(rows):
-                    if index == 0:
-                        writer.writerow(
-                            ["file" if files else "index", *(f"code_{i}" for i in range(len(row)))]
-                        )
-                    writer.writerow([as_text_cell(files[index]) if files else index, *row])
-        else:
-            codes = np.concatenate(list(chunks))
-            with scratch.open("wb") as binary:
-                if path.suffix.lower() == ".npy":
-                    np.save(binary, codes)
-                else:
-                    named: dict[str, Any] = {"files": np.array(files)} if files else {}
-                    np.savez(binary, codes=codes, format_version=FORMAT_VERSION, **named)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+        if shape in ((len(table),), (len(table), 1)) and (is_titled or dtype.kind in "SU"):
+            found[name] = file.read(name).ravel()
+    for name, values in found.items():
+        column = pd.Series(values.astype(object) if values.dtype.kind in "SU" else values)
+        if columns.is_name_title(name.rpartition("/")[2]) or column.is_unique:
+            table.cells.insert(0, name, column)
+            table.indexed_by = [*table.indexed_by, name]
