@@ -155,10 +155,10 @@ def test_series_dicts_and_tensors():
 
 def test_an_order_that_the_codes_contradict_is_refused():
     afresh, shuffled = pd.DataFrame(NUMBERS[SHUFFLE]), FACTORS.iloc[SHUFFLE]
-    with pytest.raises(UserError, match="far better in their order.*to_numpy"):
+    with pytest.raises(UserError, match=r"far better in their order.*to_numpy"):
         pair(afresh, shuffled)
     assert_right(saved(afresh, shuffled, "--in_order", index=True), SHUFFLE)
-    with pytest.raises(UserError, match="far better with 'file' sorted.*--match_by"):
+    with pytest.raises(UserError, match=r"far better with 'file' sorted.*--match_by"):
         saved(CODES, FACTORS.assign(file=FILES).iloc[SHUFFLE])
     for seed in range(20):
         noise = np.random.default_rng(seed).normal(size=(ROWS, 50))
@@ -200,7 +200,7 @@ def test_what_is_ambiguous_is_refused_with_a_flag_that_settles_it(codes, factors
 def test_one_table_is_split_by_naming_its_factors():
     both = CODES.join(FACTORS).assign(file=FILES)
     assert_right(saved(both, both, "--factor_columns", "kind,size"))
-    with pytest.raises(UserError, match="no column 'knd'. Did you mean kind"):
+    with pytest.raises(UserError, match=r"no column 'knd'. Did you mean kind"):
         saved(both, both, "--factor_columns", "knd")
 
 
@@ -229,7 +229,7 @@ def test_arrays_beside_the_codes():
     with pytest.raises(UserError, match="--codes_key"):
         read("c.npz", "c.npz")
     np.savez("c.npz", codes=NUMBERS, filenames=FILES.astype(object))
-    with pytest.raises(UserError, match="'filenames' .* pickled"):
+    with pytest.raises(UserError, match=r"'filenames' .* pickled"):
         read("c.npz", "f.csv")
 
 

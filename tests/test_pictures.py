@@ -188,7 +188,7 @@ def test_encode_and_then_score_pair_by_name(byol, output):
     with pytest.raises(UserError, match="add --overwrite"):
         encode(byol / "mean", "images", output)
     encode(byol / "mean", "images/2.png", output, "--overwrite")
-    with pytest.raises(UserError, match="'=1.1.png' is not in codes"):
+    with pytest.raises(UserError, match=r"'=1.1.png' is not in codes"):
         score_files.read_pair(Path(output), Path("factors.csv"), Choices())
 
 
@@ -210,3 +210,5 @@ def test_a_dim_image_is_encoded_in_the_range_of_training(byol):
     encode("model", "images", "all.npy")
     encode("model", "images/dim.png", "one.npy")
     np.testing.assert_array_equal(np.load("one.npy")[0], np.load("all.npy")[1])
+    codes = disent_cl.load("model").encode(np.full((64, 64), 257, np.uint16))
+    np.testing.assert_allclose(codes, np.load("one.npy")[0], atol=0.01)

@@ -1,7 +1,9 @@
 """Turns pictures of any size and mode into uint8 [64, 64, 1 or 3]."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,6 +88,14 @@ def full_scale(
         return 1
     is_deep = dtype.itemsize > 1 and trained and trained[0] == 0
     return full_range(float(low), float(high), False, trained if is_deep else None)[1]
+
+
+def trained_range(folder: Path) -> Range | None:
+    """What black and white were for the model in `folder`, if its images had more than 8 bits."""
+    file = folder / "results/json/train_provenance.json"
+    provenance = json.loads(file.read_text()) if file.exists() else {}
+    black, white = (provenance.get(key) for key in RANGE_KEYS)
+    return None if black is None or white is None else (black, white)
 
 
 def record(ranges: Sequence[Range], notes: Sequence[str] = ()) -> dict[str, np.ndarray]:

@@ -109,7 +109,9 @@ def _first_row(filled: list[tuple[int, Row]], body: list[Row], separator: str) -
         has_values = any(map(NUMBER.fullmatch, row[1:])) or naming.are_files(row[:1])
         if len(row) == len(following) and (has_values or 2 * count > len(used)):
             return line, row  # It belongs to the table, but has gaps.
-    return next(((line, row) for line, row in filled if sum(map(bool, row)) >= len(used)), filled[0])
+    return next(
+        ((line, row) for line, row in filled if sum(map(bool, row)) >= len(used)), filled[0]
+    )
 
 
 def _read(

@@ -74,7 +74,7 @@ def pair_tables(codes: Table, labels: Table, choices: Choices) -> tuple[np.ndarr
     values, factors = _numbers(codes), read_factors(labels, choices)
     if not factors.names:
         reasons = " ".join([*factors.notes, _left_out(labels.left_out)])
-        raise Unclear(f"No factor varies in {labels.origin}. {reasons}", "factor_columns")
+        raise Unclear(f"There is no factor in {labels.origin}. {reasons}", "factor_columns")
     _check_rivals(values, factors, match)
     titles = [title for title in codes.cells if isinstance(title, str)]
     read = f"Codes: {values.shape[1]}" + (f" ({cells.listing(titles)})." if titles else ".")

@@ -56,7 +56,8 @@ class Representation:
         if not images.size:
             raise DataError("There are no images to encode. Give at least one.")
         images = decoding.channels_last(images, "the array")
-        scale = decoding.full_scale(images.dtype, images.min(), images.max(), "the array")
+        trained = decoding.trained_range(self.folder) if images.itemsize > 1 else None
+        scale = decoding.full_scale(images.dtype, images.min(), images.max(), "the array", trained)
         fits = images.shape[1:3] == self.image_shape[:2] and images.shape[3] in (1, 3)
 
         def unit(block: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Writes the codes of a user's images."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ def encode_images(model_dir: Path, images: Path, output: Path, overwrite: bool) 
     elif images.suffix.lower() in image_files.SUFFIXES:
         folder, files = folder.parent, [images.name]
     representation = load(model_dir)
-    fit, trained = representation.fit, _trained_range(representation.folder)
+    fit, trained = representation.fit, decoding.trained_range(representation.folder)
     if files is None:
         contents = own.array_images(folder, fit, trained)
     else:
@@ -52,11 +51,3 @@ def _check_output(output: Path, overwrite: bool) -> None:
         )
     if not overwrite:
         raise ConfigError(f"{output} already exists. Choose another file, or add --overwrite.")
-
-
-def _trained_range(folder: Path) -> decoding.Range | None:
-    """What black and white were in training, if the images had more than 8 bits."""
-    file = folder / "results/json/train_provenance.json"
-    provenance = json.loads(file.read_text()) if file.exists() else {}
-    black, white = (provenance.get(key) for key in decoding.RANGE_KEYS)
-    return None if black is None or white is None else (black, white)
