@@ -1,19 +1,24 @@
-"""Runs that can be trusted: checked first, whole or absent, and resumable."""
+"""The stages' commands, and how they read configs."""
 
 import json
 import os
+import sys
 from pathlib import Path
 
+import gin
 import numpy as np
 import pytest
 from conftest import TINY_BYOL, TINY_VAE, assert_one_line_error, command, results
 from disentanglement_lib.evaluation import evaluate
 from disentanglement_lib.methods.unsupervised import train
-from disentanglement_lib.postprocessing import postprocess
+from studies import own_module
 
 import disent_cl
 from disent_cl.compat.gin_support import installed_configs
 from disent_cl.errors import UserError
+from disent_cl.stages import config, gin_names
+from disent_cl.stages.identity import identity
+from disent_cl.stages.record import read_record
 
 PROBE = np.random.default_rng(0).random((4, 64, 64, 1))
 
@@ -23,7 +28,7 @@ def codes(folder):
 
 
 @pytest.mark.parametrize(
-    "config, binding, words",
+    "file, binding, words",
     [
         (
             "byol.gin",
@@ -33,6 +38,7 @@ def codes(folder):
         ("byol.gin", "backbone.norm = 'groop'", ["backbone.norm='groop'", "'group'"]),
         ("byol.gin", "backbone.norm = batch", ["backbone.norm = batch", "quotes"]),
         ("byol.gin", "model.model = @boyl()", ["'boyl'", "Did you mean byol?"]),
+        ("byol.gin", "model.model = @forks_vae()", ["'forks_vae'", "add `import ITS_MODULE`"]),
         ("byol.gin", "model.model = @byol", ["brackets"]),
         ("byol.gin", "model.batch_size = 0", ["model.batch_size=0"]),
         ("byol.gin", "dataset.name = 'dsprites'", ["Did you mean dsprites_full?"]),
@@ -41,9 +47,9 @@ def codes(folder):
         ("metrics/mig.gin", "", ["No value for model.model"]),
     ],
 )
-def test_a_bad_config_gets_one_line_and_no_files(config, binding, words):
+def test_a_bad_config_gets_one_line_and_no_files(file, binding, words):
     assert_one_line_error(
-        command("dlib_train", "--gin_config", config, "--model_dir", "m", bindings=[binding]),
+        command("dlib_train", "--gin_config", file, "--model_dir", "m", bindings=[binding]),
         *words,
     )
     assert not os.listdir()
@@ -73,11 +79,6 @@ def test_help_and_config_errors_do_not_wait_for_tensorflow(line, answer):
     assert answer in result.stdout + result.stderr
     assert "import time:" in result.stderr
     assert "tensorflow.python" not in result.stderr
-
-
-def test_a_failed_import_in_a_config_is_named():
-    result = command("dlib_train", "--gin_config", "byol.gin", bindings=["import no_such_module"])
-    assert_one_line_error(result, "no_such_module")
 
 
 def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites):
@@ -130,47 +131,6 @@ def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites
     assert list(Path(model, "tensorboard").glob("events.*"))
 
 
-def test_old_output_survives_until_the_new_one_is_whole(sprites):
-    bindings = [*TINY_VAE, f"dataset.name = {sprites!r}"]
-    train.train_with_gin("m", False, ["beta_vae.gin"], bindings)
-    before = codes("m")
-    with pytest.raises(UserError, match="already exists"):
-        train.train_with_gin("m", False, ["beta_vae.gin"], bindings)
-    with pytest.raises(UserError, match="diverged"):
-        train.train_with_gin(
-            "m", True, ["beta_vae.gin"], [*bindings, "vae/AdamOptimizer.learning_rate = 1e9"]
-        )
-    with pytest.raises(UserError, match="would replace the input"):
-        postprocess.postprocess_with_gin("m", "m", True, ["postprocess/mean.gin"])
-    np.testing.assert_array_equal(codes("m"), before)
-    train.train_with_gin("m", True, ["beta_vae.gin"], [*bindings, "model.random_seed = 1"])
-    assert not np.array_equal(codes("m"), before)
-    assert os.listdir() == ["m"]
-
-
-def test_overwrite_spares_a_folder_that_no_run_wrote(byol):
-    Path("thesis").mkdir()
-    Path("thesis/draft.tex").write_text("years of work")
-    with pytest.raises(UserError, match="holds files that no run wrote"):
-        postprocess.postprocess_with_gin(byol / "model", "thesis", True, ["postprocess/mean.gin"])
-    assert os.listdir("thesis") == ["draft.tex"]
-
-
-def test_a_second_writer_is_refused():
-    from disent_cl.stages.output import Output
-
-    with Output("out", False, "train"), pytest.raises(UserError, match="Another run is writing"):
-        Output("out", False, "train").__enter__()
-
-
-def test_a_newer_format_is_refused():
-    from disent_cl.stages.output import read_record
-
-    Path("stage.json").write_text('{"format_version": 2}')
-    with pytest.raises(UserError, match="newer disent_cl"):
-        read_record(Path())
-
-
 SMALL = [
     f"{name}.num_train = 200"
     for name in (
@@ -195,16 +155,23 @@ SMALL += [
 
 
 @pytest.mark.parametrize(
-    "config", sorted(file.name for file in (installed_configs() / "metrics").glob("*.gin"))
+    "file", sorted(file.name for file in (installed_configs() / "metrics").glob("*.gin"))
 )
-def test_every_metric_config_gives_finite_scores(byol, config):
-    evaluate.evaluate_with_gin(byol / "mean", "e", False, [f"metrics/{config}"], SMALL)
-    scores = [
-        value
-        for key, value in results("e", "evaluation").items()
-        if key not in ("uuid", "elapsed_time")
-    ]
-    assert scores and np.isfinite(scores).all()
+def test_sweeps_foresee_all_that_a_metric_reads(byol, file):
+    evaluate.evaluate_with_gin(byol / "mean", "e", False, [f"metrics/{file}"], SMALL)
+    assert_foreseen(Path("e"), [f"metrics/{file}"], SMALL)
+
+
+def test_sweeps_foresee_all_that_training_reads(byol, vae):
+    assert_foreseen(byol / "model", ["byol.gin"], TINY_BYOL)
+    assert_foreseen(vae / "model", ["beta_vae.gin"], TINY_VAE)
+    assert_foreseen(vae / "mean", ["postprocess/mean.gin"], [])
+
+
+def assert_foreseen(folder, files, bindings):
+    made = read_record(folder).identity
+    with config.configured(files, bindings):
+        assert made.settings.keys() <= identity(made.stage, foresee=True).settings.keys()
 
 
 def test_an_encoder_is_scored_across_channel_counts(byol, sprites):
@@ -227,8 +194,45 @@ def test_an_encoder_is_scored_across_channel_counts(byol, sprites):
 
 
 def test_the_length_that_is_bound_last_counts():
-    from disent_cl.stages import config
-
     for file, chosen, other in ("byol.gin", "steps", "epochs"), ("beta_vae.gin", "epochs", "steps"):
         with config.configured([file], [f"model.training_{chosen} = 2"]):
             assert [config.bound(f"model.training_{name}") for name in (chosen, other)] == [2, None]
+
+
+def test_the_names_that_wait_for_tensorflow_are_those_that_its_modules_register():
+    config.register(gin_names.NEED_TENSORFLOW)
+    models = "disentanglement_lib.evaluation.abstract_reasoning.models."
+    registered = {
+        gin_names.bare(selector): selector.startswith(models)
+        for selector, _ in gin.config._REGISTRY.items()
+        if selector.startswith(("tf.", "tensorflow.", "keras.", models))
+    }
+    listed = {name: f"{module}." == models for name, module in gin_names.MODULE_OF.items()}
+    assert listed == registered
+
+
+@pytest.mark.parametrize("folder", [".", "configs"])
+def test_a_module_in_the_current_folder_or_beside_the_gin_file_is_found(folder):
+    name = own_module("import gin\n@gin.configurable\ndef NAME_f(x=0): return x", folder)
+    Path("configs").mkdir(exist_ok=True)
+    Path("configs/my.gin").write_text(f"import {name}\n{name}_f.x = 3")
+    before = list(sys.path)
+    with config.configured(["configs/my.gin"]):
+        assert gin.get_configurable(f"{name}_f")() == 3
+    assert sys.path == before
+
+
+@pytest.mark.parametrize(
+    "content, words",
+    [
+        (b"include 'gone.gin'", "my.gin, line 1: No gin file gone.gin"),
+        ("model.name = 'caf\xe9'".encode("latin-1"), "my.gin is not UTF-8"),
+        (b"\nimport no_such_module", "my.gin, line 2: `import no_such_module` failed"),
+        (b"\n\nmodel.name = two words", "my.gin, line 3: cannot read"),
+        (b"include 'my.gin'", "includes itself"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_line(content, words):
+    Path("my.gin").write_bytes(content)
+    with pytest.raises(UserError, match=words), config.configured(["my.gin"]):
+        pass

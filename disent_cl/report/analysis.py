@@ -1,124 +1,19 @@
-"""The papers' analysis of a set of results."""
+"""The reasoning paper's analysis: which scores go with accuracy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from disent_cl.metrics.headlines import HEADLINES
 from disent_cl.report import papers, statistics
 from disent_cl.report.results import Results
-from disent_cl.report.statistics import Estimate
+from disent_cl.report.tables import Table, in_order, joined, protocol_note, spell, with_protocol
 
 PAPER_STEPS = (1000, 2000, 5000, 10_000)
 FEWEST_TO_CONCLUDE = 10
 FEW = 30
 LOGISTIC = "Logistic accuracy"
-DISENTANGLEMENT = (
-    "BetaVAE",
-    "FactorVAE",
-    "MIG",
-    "SAP",
-    "DCI",
-    "MED",
-    "DCI-Lasso",
-    "Modularity",
-    "IRS",
-)
-ORDER = [headline.label for headline in HEADLINES.values()]
-
-
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
-
-
-def in_order(metrics: Iterable[str]) -> list[str]:
-    return sorted(set(metrics), key=lambda m: (ORDER.index(m) if m in ORDER else len(ORDER), m))
-
-
-def spell(estimate: Estimate, digits: int = 2) -> str:
-    if np.isnan(estimate.value):
-        return "n/a"
-    interval = (
-        ""
-        if np.isnan(estimate.low)
-        else f" [{estimate.low:.{digits}f}, {estimate.high:.{digits}f}]"
-    )
-    return f"{estimate.value:.{digits}f}{interval}"
-
-
-def score_tables(results: Results) -> Iterator[Table]:
-    """Per data set: each model's mean and deviation over its seeds."""
-    accuracy = results.reasoning.rename(columns={"reasoner": "metric", "test": "value"})
-    parts = [part for part in (results.scores, accuracy) if len(part)]
-    if not parts:
-        return
-    scores = (
-        pd.concat(parts)
-        .reindex(columns=results.scores.columns)
-        .join(results.encoders, on="encoder")
-    )
-    is_accuracy = scores.metric.isin(accuracy.metric)
-    scores.loc[is_accuracy, "chance"] = 1 / 6
-    moved = (scores.trained_on != scores.dataset) & (scores.trained_on != "")
-    scores["model"] = scores.model.where(~moved, scores.model + ", trained on " + scores.trained_on)
-    for dataset, some in scores.groupby("dataset"):
-        rank = {metric: place for place, metric in enumerate(in_order(some.metric))}
-        columns = sorted(
-            set(zip(some.metric, some.representation, strict=True)),
-            key=lambda c: (rank[c[0]], c[1]),
-        )
-        header = [m if r in ("mean", "") else f"{m} ({r})" for m, r in columns]
-        rows: list[list[str]] = []
-        references: dict[tuple[str, str], float] = {}
-        for model, runs in some.groupby("model"):
-            cells = {key: _cell(group) for key, group in runs.groupby(["metric", "representation"])}
-            encoders = runs.drop_duplicates("encoder")
-            count = f"{len(encoders)}" + (
-                f" ({encoders.collapsed.sum()} collapsed)" if encoders.collapsed.any() else ""
-            )
-            rows.append([str(model), count, *(cells.get(column, "") for column in columns)])
-            known = runs.dropna(subset="published")
-            references |= dict(
-                zip(
-                    zip(known.metric, known.representation, strict=True),
-                    known.published,
-                    strict=True,
-                )
-            )
-        chance = (
-            some.astype({"chance": float})
-            .groupby(["metric", "representation"])
-            .chance.mean()
-            .dropna()
-            .to_dict()
-        )
-        for label, extra in ("BYOL, published", references), ("chance", chance):
-            if extra:
-                rows.append(
-                    [label, "", *(f"{extra[c]:.3f}" if c in extra else "" for c in columns)]
-                )
-        note = (
-            "Mean ± deviation over runs; for a single run, [95% interval] over the sampled images."
-        )
-        if any(0 < int(n) < 10_000 for n in some.samples.dropna() if n.isdigit()):
-            note += " Some metrics used fewer than dlib's 10,000 training samples."
-        yield Table(f"Scores on {dataset}", ["Model", "Runs", *header], rows, note)
-
-
-def _cell(group: pd.DataFrame) -> str:
-    values = group.value.astype(float)
-    if len(values) == 1:
-        low, high = (float(group[end].astype(float).iloc[0]) for end in ("low", "high"))
-        return spell(Estimate(values.iloc[0], low, high, 1), 3)
-    if group.encoder.duplicated().any():
-        values = values.groupby(group.encoder.to_numpy()).mean()
-    return f"{values.mean():.3f}" + (f" ± {values.std():.3f}" if len(values) > 1 else "")
 
 
 @dataclass
@@ -130,16 +25,31 @@ class Comparison:
     reasoner: str
     representation: str
     encoders: pd.DataFrame
-    metrics: pd.DataFrame  # [encoders, metrics]; negated where lower is better.
+    scores: pd.DataFrame  # Those that count for these encoders, each with its `column`.
     accuracy: pd.DataFrame  # [encoders, steps and then 'best']
     validation: pd.Series
     comparable: bool
 
     def __post_init__(self) -> None:
+        scores, order = self.scores, in_order(self.scores.metric)
+        columns = sorted(
+            set(zip(scores.metric, scores.column, strict=True)),
+            key=lambda pair: (order.index(pair[0]), pair[1]),
+        )
+        signed = scores.assign(value=scores.value.astype(float) * scores.sign)
+        # [encoders, metrics]; negated where lower is better.
+        self.metrics = signed.pivot_table("value", "encoder", "column").reindex(
+            index=self.accuracy.index, columns=[column for _, column in columns]
+        )
         self.correlations = {
             metric: [statistics.spearman(values, accuracy) for _, accuracy in self.accuracy.items()]
             for metric, values in self.metrics.items()
         }
+
+    def column_of(self, metric: str) -> str | None:
+        """Where a metric has several, the one that most encoders have."""
+        columns = self.scores.column[self.scores.metric == metric].mode()
+        return columns.iloc[0] if len(columns) else None
 
     @property
     def title(self) -> str:
@@ -148,19 +58,19 @@ class Comparison:
 
     def table(self) -> Table:
         steps = [step if step == "best" else f"Step {step}" for step in self.accuracy]
-        rows = []
+        rows, logistic = [], self.column_of(LOGISTIC)
         for metric, estimates in self.correlations.items():
             adjusted = ""
-            if LOGISTIC in self.metrics and metric != LOGISTIC:
+            if logistic and metric != logistic:
                 values = statistics.adjusted(
-                    *(self.metrics[m].to_numpy() for m in (metric, LOGISTIC))
+                    *(self.metrics[m].to_numpy() for m in (metric, logistic))
                 )
                 adjusted = spell(statistics.spearman(values, self.accuracy["best"]))
             rows.append([str(metric), str(estimates[-1].size), *map(spell, estimates), adjusted])
         note = (
             "Spearman correlation with test accuracy [95% bootstrap interval over encoders]. "
-            "Adjusted: minus the mean of the five encoders nearest in logistic accuracy."
-        )
+            "Adjusted: minus the mean of the five encoders nearest in logistic accuracy. "
+        ) + protocol_note(self.scores)
         return Table(self.title, ["Metric", "Encoders", *steps, "best, adjusted"], rows, note)
 
     def statement(self) -> str:
@@ -187,10 +97,11 @@ class Comparison:
             parts.append("no metric clearly rises with accuracy.")
         if falling:
             parts.append(f"It falls with {', '.join(f'{m} ({spell(best[m])})' for m in falling)}.")
-        rival = next((metric for metric in ranked if metric in DISENTANGLEMENT), None)
-        if rival and LOGISTIC in best:
+        rivals = set(self.scores.column[self.scores.disentanglement.astype(bool)])
+        rival, logistic = next((m for m in ranked if m in rivals), None), self.column_of(LOGISTIC)
+        if rival and logistic in best:
             gap = statistics.spearman_gap(
-                self.metrics[LOGISTIC], self.metrics[rival], self.accuracy["best"]
+                self.metrics[logistic], self.metrics[rival], self.accuracy["best"]
             )
             verdict = "cannot be told apart from"
             if gap.excludes_zero:
@@ -204,11 +115,11 @@ class Comparison:
 
 def comparisons(results: Results) -> Iterator[Comparison]:
     """One per data set, reasoner, family and representation, and one of all families together."""
-    runs = results.reasoning[~results.reasoning.baseline.astype(bool)].join(
-        results.encoders.family, on="encoder"
-    )
+    runs = _with_variants(results.reasoning[~results.reasoning.baseline.astype(bool)])
+    runs = runs.assign(reasoner=joined(runs.reasoner, ", ", runs.step_variant))
+    runs = runs.join(results.encoders.family, on="encoder")
     for (dataset, reasoner), some in runs.groupby(["dataset", "reasoner"]):
-        scores = results.scores[results.scores.dataset == dataset]
+        scores = _with_variants(results.scores[results.scores.dataset == dataset])
         groups = [(str(f), str(r), g) for (f, r), g in some.groupby(["family", "representation"])]
         if some.family.nunique() > 1:
             main = some.groupby("encoder").representation.transform(
@@ -228,32 +139,34 @@ def comparisons(results: Results) -> Iterator[Comparison]:
                 str(reasoner),
                 representation,
                 results.encoders.loc[accuracy.index],
-                _metrics(scores, group, some).reindex(accuracy.index),
+                _scores_for(group, scores, some),
                 accuracy,
                 group.groupby("encoder").validation.mean(),
                 bool(group.comparable.all()),
             )
 
 
-def _metrics(scores: pd.DataFrame, group: pd.DataFrame, all_runs: pd.DataFrame) -> pd.DataFrame:
+def _with_variants(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(representation=joined(table.representation, ", ", table.codes_variant))
+
+
+def _scores_for(group: pd.DataFrame, scores: pd.DataFrame, all_runs: pd.DataFrame) -> pd.DataFrame:
     """Scores of the codes that were reasoned on; failing that, of others such as their PCA."""
-    keys = pd.MultiIndex.from_frame(scores[["encoder", "representation"]])
-    own, reasoned = (
-        keys.isin(pd.MultiIndex.from_frame(runs[["encoder", "representation"]]))
-        for runs in (group, all_runs)
-    )
-    scores = scores.assign(value=scores.value.astype(float) * scores.sign)
-    first, second = (
-        scores[rows].groupby(["encoder", "metric"]).value.mean() for rows in (own, ~reasoned)
-    )
-    if first.empty and second.empty:
-        return pd.DataFrame()
-    table = pd.concat([first, second]).groupby(level=[0, 1]).first().unstack()
-    table = table[table.index.isin(group.encoder)].dropna(axis=1, how="all")
-    negated = set(scores.metric[scores.sign < 0])
-    return table[in_order(table.columns)].rename(
-        columns=lambda m: f"{m}, negated" if m in negated else m
-    )
+
+    def among(runs: pd.DataFrame, columns: list[str]) -> np.ndarray:
+        keys = pd.MultiIndex.from_frame(scores[columns])
+        return keys.isin(list(runs[columns].itertuples(index=False, name=None)))
+
+    scores = scores[scores.encoder.isin(group.encoder)].dropna(subset="value")
+    if scores.empty:
+        return scores.assign(column="")
+    scores = scores.assign(column=joined(with_protocol(scores), ", ", scores.step_variant))
+    own, reasoned = (among(runs, ["encoder", "representation"]) for runs in (group, all_runs))
+    scores = scores[own | ~(reasoned | among(scores[own], ["encoder", "column"]))]
+    several = scores.groupby(["encoder", "column"]).representation.transform("nunique") > 1
+    named = scores.representation.where(scores.column.isin(scores.column[several]), "")
+    columns = joined(scores.column, " (", named, ")")
+    return scores.assign(column=columns.where(scores.sign > 0, columns + ", negated"))
 
 
 def best_encoders(all_comparisons: list[Comparison]) -> Table:
@@ -265,14 +178,15 @@ def best_encoders(all_comparisons: list[Comparison]) -> Table:
         reference = (
             known.get(comparison.reasoner.partition(",")[0]) if comparison.comparable else None
         )
-        med = comparison.metrics["MED"][best] if "MED" in comparison.metrics else np.nan
+        column = comparison.column_of("MED")
+        med = comparison.metrics[column][best] if column else np.nan
         rows.append(
             [
                 comparison.title,
                 f"{encoder.model}, seed {encoder.seed}",
                 f"{comparison.accuracy['best'][best]:.3f}",
                 "" if reference is None else f"{reference:.3f}",
-                "" if np.isnan(med) else f"{med:.3f}",
+                "" if np.isnan(med) else f"{med:.3f}{str(column).removeprefix('MED')}",
                 spell(statistics.mean_interval(comparison.accuracy["best"]), 3),
             ]
         )
@@ -285,6 +199,10 @@ def best_encoders(all_comparisons: list[Comparison]) -> Table:
         "Mean of all",
     ]
     kept = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    scores = pd.concat([comparison.scores for comparison in all_comparisons])
     return Table(
-        "Best encoders", [header[c] for c in kept], [[row[c] for c in kept] for row in rows]
+        "Best encoders",
+        [header[column] for column in kept],
+        [[row[column] for column in kept] for row in rows],
+        protocol_note(scores[scores.metric == "MED"]),
     )

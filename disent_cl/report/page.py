@@ -3,7 +3,6 @@
 import base64
 import importlib.resources
 import io
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +10,24 @@ from typing import Any, NamedTuple
 import jinja2
 from matplotlib.figure import Figure
 
+from disent_cl import console
 from disent_cl.metrics import figures, headlines
-from disent_cl.report import analysis, exports, plots
+from disent_cl.report import analysis, exports, plots, tables
 from disent_cl.report import results as reading
-from disent_cl.report.analysis import Comparison, Table
-from disent_cl.stages.record import FORMAT_VERSION
+from disent_cl.report.analysis import Comparison
+from disent_cl.report.tables import Table
+from disent_cl.stages.record import FORMAT_VERSION, write_text
 
 MOST_PICTURED = 4
 MOST_PRINTED_MODELS = 40
 FEWEST_PLOTTED = 3
+MOST_NOTES = 50
+# By file, what the start of one that we wrote holds.
+MARKS = {
+    "report.html": '<meta name="disent_cl-format-version"',
+    "results.csv": exports.CSV_START,
+    "tables.tex": exports.LATEX_START,
+}
 CODE_PICTURES = {
     "mutual_information.png": "Mutual information between codes and factors",
     "traversals.png": "How the reduced codes move",
@@ -43,44 +51,52 @@ def _picture(caption: str, source: Figure | Path) -> Picture:
 def write(folder: Path) -> str:
     """Writes the three files into `folder`, and gives the scores as text."""
     results = reading.read(folder)
-    scores, comparisons = list(analysis.score_tables(results)), list(analysis.comparisons(results))
-    best = (
-        [analysis.best_encoders(comparisons)] if len(results.encoders) > 1 and comparisons else []
-    )
+    scores, comparisons = list(tables.score_tables(results)), list(analysis.comparisons(results))
+    several = len(results.encoders) > 1 and comparisons
+    overview = [*scores, analysis.best_encoders(comparisons)] if several else scores
     sections = list(_sections(comparisons))
-    collapsed = results.encoders[results.encoders.collapsed]
-    problems = [
-        f"{e.model}, seed {e.seed}, collapsed; its scores mean little."
-        for e in collapsed.itertuples()
-    ]
-    template = (
-        importlib.resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
+    paths = {name: _free_path(folder, name) for name in MARKS}
+    collapsed = results.encoders[results.encoders.collapsed].itertuples()
+    problems = [f"{e.model}, seed {e.seed}, collapsed; its scores mean little." for e in collapsed]
+    noted = results.folders[results.folders.notes != ""].drop_duplicates(["name", "notes"])
+    template = importlib.resources.files(__package__).joinpath("report.html.jinja")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.from_string(template.read_text("utf-8")).render(
+        format_version=FORMAT_VERSION,
+        title=folder.resolve().name,
+        paths=paths,
+        results=results,
+        problems=results.problems + problems,
+        statements=[(c.title, c.statement()) for c in comparisons],
+        tables=overview,
+        notes=list(zip(noted.folder, noted.notes, strict=True))[:MOST_NOTES],
+        sections=sections,
+        curves=list(_curves(results)),
+        code_pictures=list(_code_pictures(results)),
     )
-    page = (
-        jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-        .from_string(template)
-        .render(
-            format_version=FORMAT_VERSION,
-            title=folder.resolve().name,
-            results=results,
-            problems=results.problems + problems,
-            statements=[(c.title, c.statement()) for c in comparisons],
-            tables=scores + best,
-            sections=sections,
-            curves=list(_curves(results)),
-            code_pictures=list(_code_pictures(results)),
-        )
-    )
-    tables = scores + best + [section["table"] for section in sections]
-    for name, text in (
-        ("report.html", page),
-        ("results.csv", exports.tidy_csv(results)),
-        ("tables.tex", exports.latex(tables)),
-    ):
-        scratch = folder / f".{name}.{os.getpid()}"
-        scratch.write_text(text, "utf-8", errors="backslashreplace", newline="")
-        scratch.replace(folder / name)
-    return "\n\n".join(["", *map(_as_text, scores), f"Report: {folder / 'report.html'}"])[1:]
+    write_text(paths["report.html"], page)
+    write_text(paths["results.csv"], exports.tidy_csv(results))
+    write_text(paths["tables.tex"], exports.latex(overview + [s["table"] for s in sections]))
+    left_out = [problem for problem in results.problems if "left out" in problem]
+    last = [*left_out[:MOST_PRINTED_MODELS], f"Report: {paths['report.html']}"]
+    return "\n" + "\n\n".join([*map(_as_text, scores), "\n".join(last)])
+
+
+def _free_path(folder: Path, name: str) -> Path:
+    """A file of that name that we did not write stays, and ours gets another name."""
+    path = folder / name
+    while path.exists() and not _is_ours(path, MARKS[name]):
+        path = path.with_name(f"disent_cl_{path.name}")
+    if path.name != name:
+        console.say(f"{folder / name} is not ours, and stays. Ours is {path.name}.")
+    return path
+
+
+def _is_ours(path: Path, mark: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark.encode() in file.read(1000)
 
 
 def _as_text(table: Table) -> str:
@@ -119,18 +135,21 @@ def _sections(comparisons: list[Comparison]) -> Iterator[dict[str, Any]]:
 
 
 def _curves(results: reading.Results) -> Iterator[Picture]:
-    for (dataset, reasoner), runs in results.reasoning.groupby(["dataset", "reasoner"]):
+    every = results.reasoning
+    reasoners = tables.joined(every.reasoner, ", ", every.step_variant)
+    reasoners = tables.joined(reasoners, ", ", every.codes_variant)
+    for (dataset, reasoner), runs in every.groupby([every.dataset, reasoners]):
         lines = plots.mean_curves(list(runs.curve), results.encoders.loc[runs.encoder])
-        yield _picture(f"{reasoner} on {dataset}", plots.curves(lines, "Test accuracy", 1 / 6))
-    losses = {
-        encoder: plots.training_losses(folder) for encoder, folder in results.folders["train"]
-    }
+        yield _picture(
+            f"{reasoner} on {dataset}", plots.curves(lines, "Test accuracy", tables.PUZZLE_CHANCE)
+        )
+    losses = {encoder: plots.training_losses(folder) for encoder, folder in results.paths("train")}
     trained = results.encoders.loc[[encoder for encoder, loss in losses.items() if loss]]
     for (dataset, family), encoders in trained.groupby(["trained_on", "family"]):
         lines = plots.mean_curves([losses[encoder] for encoder in encoders.index], encoders)
         yield _picture(f"Training {family} on {dataset}", plots.curves(lines, "Loss"))
     puzzles = (
-        folder / "artifacts/puzzles.png" for _, folder in results.folders["abstract_reasoning"]
+        folder / "artifacts/puzzles.png" for _, folder in results.paths("abstract_reasoning")
     )
     if example := next(filter(Path.exists, puzzles), None):
         yield _picture("Sample puzzles, with one reasoner's answers", example)
@@ -139,7 +158,7 @@ def _curves(results: reading.Results) -> Iterator[Picture]:
 def _code_pictures(results: reading.Results) -> Iterator[tuple[str, list[Picture]]]:
     """For the first encoder of each name."""
     names: set[str] = set()
-    for encoder, folder in results.folders["evaluation"]:
+    for encoder, folder in results.paths("evaluation"):
         if len(names) < MOST_PICTURED and (folder / "artifacts/mutual_information.png").exists():
             about = results.encoders.loc[encoder]
             if about["name"] not in names:

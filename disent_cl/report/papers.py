@@ -6,6 +6,7 @@ from typing import Any
 from disent_cl.methods import settings
 from disent_cl.stages.values import canonical
 
+PROTOCOL = "published"  # Also that of a score which names none.
 METRICS = ("BetaVAE", "FactorVAE", "MIG", "SAP", "DCI")
 # "Disentangling Properties of Contrastive Methods": BYOL's epochs, and its scores.
 BYOL = {
@@ -50,6 +51,9 @@ def score(aggregate: dict[str, Any], metric: str, label: str) -> float | None:
         dataset not in BYOL
         or label not in METRICS
         or aggregate.get("train_config.model.model") != "@byol()"
+        or aggregate.get("evaluation_provenance.protocol", PROTOCOL) != PROTOCOL
+        or aggregate.get("train_provenance.snapshot") is not None
+        or "train_provenance.init_from" in aggregate
     ):
         return None
     wanted = {f"train_config.{key}": repr(value) for key, value in _recipe(dataset).items()}

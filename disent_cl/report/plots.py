@@ -105,6 +105,8 @@ def mean_curves(points: list[dict[int, float]], encoders: pd.DataFrame) -> pd.Da
 
 
 def training_losses(folder: Path) -> dict[int, float]:
-    path = folder / "curves.json"
-    rows = json.loads(path.read_text())["rows"] if path.exists() else []
+    try:
+        rows = json.loads((folder / "curves.json").read_bytes())["rows"]
+    except (FileNotFoundError, ValueError):  # Stock dlib keeps none; a damaged curve is not drawn.
+        return {}
     return {row["step"]: row["loss"] for row in rows[:: 1 + len(rows) // 300]}

@@ -87,14 +87,19 @@ class Reader:
         folders = tuple(sorted({os.path.dirname(name) for name in (*names, *beside)}))
         texts: dict[str, Text] = {}
 
-        def add(name: str, where: str = "") -> None:
+        def add(name: str, where: str = "", within: tuple[str, ...] = ()) -> None:
+            if name in within:
+                raise ConfigError(
+                    f"{where}{name} includes itself. If you meant the installed file of that "
+                    "name, rename yours."
+                )
             if name not in texts:
                 texts[name] = self._find(name, folders, where)
-                add_includes(texts[name])
+                add_includes(texts[name], (*within, name))
 
-        def add_includes(text: Text) -> None:
+        def add_includes(text: Text, within: tuple[str, ...] = ()) -> None:
             for include in outline(text).includes:
-                add(include.filename, gin_errors.place(include.location))
+                add(include.filename, gin_errors.place(include.location), within)
 
         with gin_errors.explained():
             for name in names:

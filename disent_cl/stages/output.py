@@ -90,6 +90,8 @@ class Output:
         if self.source:
             results.copydir(str(self.source / "results"), str(folder))
             provenance["input_folder"] = self._source
+        if factors := work.inputs.get(identity.FACTORS):
+            provenance["factors"] = factors
         if start := work.inputs.get(identity.START):
             provenance["init_from"] = start
         provenance |= {f"code.{name}": digest for name, digest in (work.code or {}).items()}
@@ -97,7 +99,7 @@ class Output:
         provenance |= {
             "version.python": platform.python_version(),
             "revision": work.revision,
-            "chosen": " ".join(work.chosen),
+            "chosen": " ".join(k for k in work.chosen if k != identity.FIT or not self.keeps_fit),
             "format_version": FORMAT_VERSION,
         }
         write_json(folder / "json" / f"{self.stage}_provenance.json", provenance)

@@ -152,5 +152,5 @@ def listing(points: Sequence[Point], root: Path | None) -> str:
         )
         rows.append([str(point.number), point.name, f"{done}/{len(point.steps)}", point.describe()])
     models = len({point.name for point in points})
-    shared = f" of {models} trained models" if models < len(points) else ""
+    shared = f" of {models} trained model{'s' * (models > 1)}" if models < len(points) else ""
     return f"{headlines.text_table(rows)}\n{len(points)} runs{shared}; every config is valid."
