@@ -1,6 +1,7 @@
 import csv
 import html.parser
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from disent_cl.errors import UserError
-from disent_cl.report import analysis
+from disent_cl.report import analysis, tables
 from disent_cl.report import page as report
 from disent_cl.report import results as reading
 
@@ -83,7 +84,7 @@ def test_the_analysis_finds_what_was_built_in():
         "model (vae.beta=0), seed 1",
         "0.310",
     ]
-    (table,) = analysis.score_tables(results)
+    (table,) = tables.score_tables(results)
     assert (
         dict(zip(table.header, table.rows[0], strict=True))["Logistic accuracy"] == "0.005 ± 0.007"
     )
@@ -125,7 +126,8 @@ def test_names_stay_text_in_the_page_the_csv_and_latex(name):
     with (root / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert rows[0]["model"].startswith(HOSTILE if name == HOSTILE else "'=1+1")
-    assert not set("<>") & set((root / "tables.tex").read_text())
+    latex = (root / "tables.tex").read_text()
+    assert "\n{" + name.replace("$", r"\$") in latex and not re.search(r"(?<!\\)[$_]", latex[20:])
 
 
 def test_stock_dlibs_folders_are_read(shared):
@@ -164,6 +166,9 @@ def test_published_scores_appear_only_beside_the_papers_protocol():
         {"train_config.model.training_steps": "3000"},
         {"train_config.augmentation.flip_probability": "0.0"},
         {"evaluation_config.dci.num_train": "500"},
+        {"evaluation_provenance.protocol": "held_out"},
+        {"train_provenance.snapshot": 100},
+        {"train_provenance.init_from": "abc"},
     ]
     for index, change in enumerate(changes):
         write(f"{index}/dci", "evaluation", aggregate | change)
@@ -182,3 +187,106 @@ def test_factor_names_stay_text_in_the_pictures():
     names = [HOSTILE, "=1+1", r"$\unknown{$"]  # The last is an error if it is read as mathematics.
     disent_cl.score(factors, factors, "mig", factor_names=names, pictures="pictures")
     assert len(list(Path("pictures").glob("*.png"))) == 3
+
+
+def amend(folder, changes):
+    (path,) = Path(folder).glob("results/aggregate/*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def cells(table):
+    return [dict(zip(table.header, row, strict=True)) for row in table.rows]
+
+
+def test_the_two_protocols_are_named_and_never_pooled():
+    root = study(12)
+    for i in range(1, 12, 2):
+        held_out = {"evaluation_provenance.protocol": "held_out"}
+        amend(root / f"{i}/mig", held_out | {"evaluation_results.discrete_mig": i / 100})
+    results = reading.read(root)
+    (table,), (comparison,) = tables.score_tables(results), analysis.comparisons(results)
+    assert cells(table)[0]["MIG, held-out"] == "0.010"
+    assert cells(table)[0]["MIG, published"] == f"{np.random.default_rng(0).random():.3f}"
+    assert "held-out protocol: MIG. The published protocol: MIG, Logistic accuracy" in table.note
+    sizes = {metric: found[-1].size for metric, found in comparison.correlations.items()}
+    assert sizes == {"MIG, held-out": 6, "MIG, published": 6, "Logistic accuracy": 12}
+    assert comparison.correlations["MIG, held-out"][-1].value == pytest.approx(1)
+    report.write(root)
+    with (root / "results.csv").open() as file:
+        protocols = {row["folder"]: row["protocol"] for row in csv.DictReader(file)}
+    assert [protocols[name] for name in ("0/mig", "1/mig", "0/a")] == ["published", "held_out", ""]
+
+
+def test_a_setting_that_goes_with_the_model_splits_no_column_but_a_revision_does():
+    root = study(6)
+    for i in range(6):
+        amend(root / f"{i}/mig", {"evaluation_config.prune_dims.threshold": str(i // 2)})
+    (comparison,) = analysis.comparisons(reading.read(root))
+    assert list(comparison.metrics) == ["MIG", "Logistic accuracy"]
+    for i in 0, 1:
+        amend(root / f"{i}/mig", {"evaluation_provenance.revision": 2})
+    (comparison,) = analysis.comparisons(reading.read(root))
+    assert list(comparison.metrics.count()[:2].items()) == [
+        ("MIG, revision=1", 4),
+        ("MIG, revision=2", 2),
+    ]
+
+
+def test_scores_of_two_other_representations_are_not_averaged_in_correlations():
+    root = study(4)
+    for i, width in np.ndindex(4, 2):
+        shutil.copytree(root / f"{i}/mig", root / f"{i}/mig{width}")
+        made = {"postprocess.name": "'pca'", "pca.num_components": str(width + 1)}
+        amend(root / f"{i}/mig{width}", {f"postprocess_config.{k}": v for k, v in made.items()})
+    (comparison,) = analysis.comparisons(reading.read(root))
+    assert list(comparison.metrics) == ["MIG", "Logistic accuracy"]
+    for i in range(4):
+        shutil.rmtree(root / f"{i}/mig")
+    (comparison,) = analysis.comparisons(reading.read(root))
+    assert list(comparison.metrics)[:2] == [f"MIG (pca, pca.num_components={n})" for n in (1, 2)]
+
+
+def test_a_score_that_was_not_computed_gives_its_reason():
+    root = study(4)
+    missing = {"not_computed": "no code varies", "discrete_mig": float("nan"), "notes": HOSTILE}
+    for i in 0, 1, 2:
+        amend(root / f"{i}/mig", {f"evaluation_results.{k}": v for k, v in missing.items()})
+    assert "MIG of model (vae.beta=0) was not computed: no code varies." in report.write(root)
+    (table,) = tables.score_tables(reading.read(root))
+    assert cells(table)[0]["MIG"] == "n/a" and cells(table)[1]["MIG"].endswith(" (1 of 2)")
+    assert "no code varies" in (root / "results.csv").read_text()
+    assert html.escape(HOSTILE) in (root / "report.html").read_text()
+
+
+def test_new_methods_and_metrics_need_no_entry_in_the_report():
+    aggregate = {
+        "train_results.uuid": "u",
+        "train_config.model.model": "@my_vae_like()",
+        "train_provenance.family": "Mine",
+        "evaluation_config.evaluation.evaluation_fn": "@my_module.sharpness",
+        "evaluation_results.mean": 0.25,
+    }
+    write("own", "evaluation", aggregate)
+    several = {f"evaluation_results.info{part}": 0.5 for part in "mce"}
+    write(
+        "e",
+        "evaluation",
+        aggregate | several | {"evaluation_config.evaluation.evaluation_fn": "@infomec"},
+    )
+    results = reading.read(Path())
+    assert list(results.encoders.family) == ["Mine"]
+    assert list(results.scores.value) == [0.5, 0.5, 0.5, 0.25]
+    assert list(results.scores.metric)[-1] == "sharpness mean"
+
+
+def test_files_that_the_user_wrote_stay_and_ours_are_replaced():
+    root, names = study(1), ["report.html", "results.csv", "tables.tex"]
+    report.write(root)
+    report.write(root)
+    assert sorted(path.name for path in root.glob("*.*")) == names
+    for name in names:
+        (root / name).write_text("mine")
+    report.write(root)
+    assert report.write(root).endswith("disent_cl_report.html")
+    assert [(root / name).read_text() for name in names] == ["mine"] * 3
+    assert len(list(root.glob("*.*"))) == 6

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import jinja2
 from matplotlib.figure import Figure
 
-from disent_cl import console
-from disent_cl.metrics import figures, headlines
+from disent_cl import console, plotting
+from disent_cl.metrics import headlines
 from disent_cl.report import analysis, exports, plots, tables
 from disent_cl.report import results as reading
 from disent_cl.report.analysis import Comparison
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
     png: str  # In base 64.
 
 
-@figures.style
+@plotting.style
 def _picture(caption: str, source: Figure | Path) -> Picture:
     buffer = io.BytesIO(source.read_bytes() if isinstance(source, Path) else b"")
     if isinstance(source, Figure):

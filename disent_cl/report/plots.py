@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from disent_cl.metrics.figures import canvas, square_matrix, style
+from disent_cl.metrics.figures import square_matrix
+from disent_cl.plotting import canvas, style
 from disent_cl.report.analysis import Comparison
 
 MOST_NAMED_LINES = 10

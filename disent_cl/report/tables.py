@@ -110,7 +110,9 @@ def _note(scores: pd.DataFrame) -> str:
         protocol_note(scores),
     ]
     if any(0 < int(n) < 10_000 for n in set(scores.samples) if n.isdigit()):
-        parts.append("Some metrics used fewer than dlib's 10,000 training samples.")
+        parts.append("Some metrics were set to fewer than dlib's 10,000 training samples.")
+    if any(scores.notes):
+        parts.append("The report has the metrics' notes on the images that they used.")
     missing = scores[scores.not_computed != ""].drop_duplicates(["column", "not_computed"])
     for score in missing[:MOST_REASONS].itertuples():
         reason = str(score.not_computed).rstrip(".")

@@ -54,13 +54,13 @@ def visualize_model(
 
 def _save_code_pictures(source: Path, data: Any, folder: Path) -> None:
     from disent_cl.metrics import figures
+    from disent_cl.metrics.sampler import Published
     from disent_cl.represent.representation import Representation
-    from disent_cl.stages.metric_configurables import draw_split
+    from disent_cl.stages.metric_configurables import gin_sampler
 
     with Representation(source).looked_up(data) as (data, encode):
-        split = draw_split(data, encode, np.random.RandomState(0), 10_000, None, 64)
-        split.resamples = 0
-        figures.save_code_pictures(split, folder, data, encode)
+        sampler = gin_sampler(Published, data, encode, np.random.RandomState(0))
+        figures.save(sampler, sampler.pool(), folder)
 
 
 def _save_reconstructions(
