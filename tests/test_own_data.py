@@ -70,7 +70,7 @@ def test_a_workbook_and_utf16(images):
     [
         (CLEAN + "d.png,red,1\n", "line 5: 'd.png' is not in"),
         (CLEAN + "a.png,red,1\n", "line 5: 'a.png' has a row already"),
-        (CLEAN.replace("c.png,red,2.5\n", ""), "no row for c.png"),
+        (CLEAN.replace("c.png,red,2.5\n", ""), "no row for 'c.png'"),
         (CLEAN.replace("0.5", ""), "'size' .* empty in line 3"),
         (CLEAN.replace(".png", ".x"), "No column .* names the images"),
         ("", "is empty"),

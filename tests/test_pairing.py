@@ -56,6 +56,8 @@ WRITERS = {
     "named.csv": lambda path, t: pd.DataFrame(t.values).assign(f=FILES).to_csv(path, index=False),
     "twice.csv": lambda path, table: table.reset_index(names="Unnamed: 0").to_csv(path),
     "german.csv": lambda path, table: table.to_csv(path, sep=";", decimal=","),
+    "minus.csv": lambda path, t: Path(path).write_text(t.to_csv().replace("-", "\u2212"), "utf-8"),
+    "windows.csv": lambda path, t: t.assign(note="caf\u00e9").to_csv(path, encoding="cp1252"),
     "r.txt": lambda path, table: table.to_csv(path, sep=" ", index_label=False),
     "numpy.txt": lambda path, table: np.savetxt(path, table),
     "titled.txt": lambda path, table: np.savetxt(path, table, header=" ".join(table)),
@@ -233,7 +235,7 @@ def test_arrays_beside_the_codes():
         read("c.npz", "f.csv")
 
 
-@pytest.mark.parametrize("cell", ["", "nan", "n/a", "about 2", "1,200", "1 200", "#DIV/0!"])
+@pytest.mark.parametrize("cell", ["", "nan", "n/a", "about 2", "1,200", "1 200", "(2)", "#DIV/0!"])
 def test_a_spoilt_cell_is_refused_with_its_line(cell):
     def spoilt(table, column):
         return table.assign(**{column: table[column].astype(str).mask(table.index == 5, cell)})

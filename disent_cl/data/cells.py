@@ -56,7 +56,9 @@ def is_numbers(column: pd.Series) -> bool:
         return True
     text = words(column)
     text = text[~text.isin(MISSING)]
-    numbers = pd.to_numeric(text.str.replace(r"(?<=\d)[, ](?=\d)", "", regex=True), errors="coerce")
+    # Also numbers as accountants write them: 1,234.5, (12) and 12-.
+    plain = text.str.replace(r"(?<=\d)[, ](?=\d)|^\(|[-)]$", "", regex=True)
+    numbers = pd.to_numeric(plain, errors="coerce")
     good, spoilt = numbers.notna().sum(), numbers.isna().sum()
     has_fractions = (numbers.dropna() % 1 != 0).any()
     return bool(good >= 9 * spoilt or (good > spoilt and (spoilt == 1 or has_fractions)))

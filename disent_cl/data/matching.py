@@ -126,9 +126,11 @@ def _by_name(
     if not choices.shared_rows or not len(found):
         refuse(rows == naming.ABSENT, f"is not in {samples.origin}", "shared_rows")
         if len(missing := np.setdiff1d(np.arange(len(samples)), matched)):
+            place = cells.place(one.names, missing[0])
+            source = f"{place} of {samples.origin}; " if one.names.index.name else ""
             raise Unclear(
-                f"{labels.origin} has no row for {one.names.iloc[missing[0]]} "
-                f"({len(missing)} missing in all).",
+                f"{labels.origin} has no row for '{one.names.iloc[missing[0]]}' "
+                f"({source}{len(missing)} missing in all).",
                 "shared_rows",
             )
     for table in samples, labels:

@@ -49,13 +49,18 @@ def read_table(path: Path, expected_rows: int | None = None) -> Table:
 
 
 def _read_text(path: Path) -> str:
-    import charset_normalizer
+    from bs4.dammit import UnicodeDammit
 
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        text = charset_normalizer.from_bytes(file.read()).best()
-    if text is None:
-        raise DataError(f"{path} is not text, though its name says so. Give it its true suffix.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\N{MINUS SIGN}", "-")
+        text = UnicodeDammit(file.read(), user_encodings=["utf-8"]).unicode_markup or ""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{MINUS SIGN}", "-")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise DataError(
+            f"{path} has a NUL byte in line {line}, so it is no plain text. Save it as UTF-8, or "
+            "give it its true suffix."
+        )
+    return text
 
 
 def _from_json(text: str, origin: str, by_line: bool) -> Table:
