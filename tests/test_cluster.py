@@ -61,7 +61,9 @@ def started(*arguments):
 
 
 def test_failures_and_collapses_are_recorded_and_two_sweeps_share_a_folder(sweep):
-    line = sweep("sweep.cases = [{}, {'model.batch_size': 999}, {'backbone.norm': 'instance'}]")
+    line = sweep(
+        "sweep.cases = [{}, {'optimization.learning_rate': 1e30}, {'backbone.norm': 'instance'}]"
+    )
     line += ["out", "--workers", "1"]
     with started(*line) as first, started(*line) as second:
         for run in first, second:
@@ -69,7 +71,7 @@ def test_failures_and_collapses_are_recorded_and_two_sweeps_share_a_folder(sweep
             assert run.returncode == 1 and "2 of 3 runs finished" in printed, errors
             (collapsed,) = re.findall(r"Collapsed: (\S+)", printed)
             assert results(f"{collapsed}/model", "train")["collapsed"]
-            assert re.search(r"Failed: out/\S+ \(model\): .*fewer than one batch", printed)
+            assert re.search(r"Failed: out/\S+ \(model\): .*diverged", printed)
     logs = [log.read_text() for log in Path("out").glob("*/log.txt")]
     assert sorted(log.count("Saved the model") for log in logs) == [0, 1, 1]
     assert "collapsed; its scores mean little" in Path("out/report.html").read_text()
