@@ -35,15 +35,13 @@ def sprites_for_stock() -> None:
 
 def byol_with_weights(folder: str, weights_file: str) -> None:
     """A model folder whose encoder has kernel_i, bias_i, gamma_i and beta_i from the file."""
-    from disent_cl.methods.settings import Backbone
-    from disent_cl.methods.training import SiameseTraining
-    from disent_cl.networks.encoders import Encoder
+    from disent_cl.methods.two_view_task import TwoViewTask
 
-    weights, encoder = np.load(weights_file), Encoder(Backbone())
-    encoder.set_weights(
-        [weights[f"{n}_{i}"] for i in range(6) for n in ("kernel", "bias", "gamma", "beta")]
-    )
-    with mock.patch.object(SiameseTraining, "float32_encoder", return_value=encoder):
+    saved = np.load(weights_file)
+    weights = [saved[f"{n}_{i}"] for i in range(6) for n in ("kernel", "bias", "gamma", "beta")]
+    with mock.patch.object(
+        TwoViewTask, "after_loading", lambda task: task.encoder.set_weights(weights)
+    ):
         train.train_with_gin(folder, True, ["byol.gin"], ["model.training_steps = 0"])
 
 

@@ -83,6 +83,10 @@ def siamese(flags: Flags) -> None:
             show(f"{method}, {network}, {kind}, batch {batch}", f"{step:.0f} ms, {memory:.2f} GB")
             if peer := peers.get(f"{method},{network},{batch}"):
                 compare("  against PyTorch in bfloat16, without views", step, peer, "ms")
+    for method, batch in itertools.product(("simclr", "moco", "barlow_twins", "vicreg"), (64, 512)):
+        steps, size = 60 if batch == 64 else 15, f"model.batch_size = {batch}"
+        step, memory = step_milliseconds(f"{method}.gin", steps, size)
+        show(f"{method}, conv, grey, batch {batch}", f"{step:.0f} ms, {memory:.2f} GB")
 
 
 def vae(flags: Flags) -> None:

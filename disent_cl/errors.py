@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+MOST_LAYERS, WIDEST_LAYER = 64, 16_384
+
 
 class UserError(ValueError):
     """Names the cause and the remedy."""
@@ -71,7 +73,14 @@ def require_seed(setting: str, value: object) -> None:
 
 
 def require_flag(setting: str, value: object) -> None:
-    require(isinstance(value, bool), setting, value, "True or False, without quotes")
+    require(value in (True, False), setting, value, "True or False, without quotes")
+
+
+def require_widths(setting: str, value: Any) -> None:
+    valid = isinstance(value, list | tuple) and 0 < len(value) <= MOST_LAYERS
+    valid = valid and all(is_count(width, most=WIDEST_LAYER) for width in value)
+    wanted = f"a list of at most {MOST_LAYERS} layer widths from 1 to {WIDEST_LAYER}"
+    require(valid, setting, value, f"{wanted}, such as [512, 256]")
 
 
 def require_choice(setting: str, value: object, choices: Iterable[str]) -> None:

@@ -8,8 +8,8 @@ from matplotlib import colors
 from PIL import Image
 from scipy import ndimage
 
-from disent_cl.methods.settings import Augmentation
 from disent_cl.networks import augmentation
+from disent_cl.networks.settings import Augmentation
 
 NOTHING = Augmentation(
     0,

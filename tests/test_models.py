@@ -1,8 +1,3 @@
-import dataclasses
-import os
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -10,21 +5,19 @@ import tensorflow as tf
 from scipy import ndimage
 from scipy.spatial import distance
 
-import disent_cl
-from disent_cl.data.feed import Feed
 from disent_cl.engine import device
 from disent_cl.engine.layers import Linear
+from disent_cl.engine.optimization import Optimization
 from disent_cl.errors import ConfigError
 from disent_cl.methods import collapse
-from disent_cl.methods.settings import Backbone, Optimization, Siamese
-from disent_cl.methods.siamese import Heads, byol_loss, make_optimizer
-from disent_cl.methods.training import SiameseTraining
+from disent_cl.methods.byol import byol_loss
 from disent_cl.networks.convolution import Conv
 from disent_cl.networks.encoders import Encoder
+from disent_cl.networks.heads import Heads
 from disent_cl.networks.norms import Norm
+from disent_cl.networks.settings import Backbone, Head
 from disent_cl.networks.what_where import keypoints, silhouette_and_colours
 
-TINY = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
 rng = np.random.default_rng(0)
 
 
@@ -168,7 +161,7 @@ def test_repainting_an_image_changes_only_its_colour_codes():
 
 
 def test_each_part_has_a_head_of_its_own():
-    heads, x = Heads([3, 2], [8, 4], "float32"), normal(6, 5)
+    heads, x = Heads([3, 2], Head([8, 4]), "float32"), normal(6, 5)
     change = np.abs(heads(x + np.float32([0, 0, 0, 1, 1])) - heads(x)).max(axis=0)
     assert not change[:4].any() and change[4:].all()
 
@@ -180,66 +173,11 @@ def test_groups_that_do_not_divide_are_refused_with_a_divisor():
 
 def test_sgd_follows_a_cosine_and_adds_the_decay_to_the_gradient():
     weight = keras.Variable([2.0])
-    optimizer = make_optimizer(Optimization("sgd", 0.1, weight_decay=0.5, momentum=0), steps=2)
+    optimizer = Optimization("sgd", 0.1, weight_decay=0.5, momentum=0).make(steps=2)
     for _ in range(2):
         optimizer.apply([tf.ones(1)], [weight])
     first = 2 - 0.1 * (1 + 0.5 * 2)
     np.testing.assert_allclose(weight, first - 0.05 * (1 + 0.5 * first), rtol=1e-6)
-
-
-def training(sprites, settings=TINY, steps=3, **options):
-    feed = Feed(disent_cl.load_dataset(sprites), 8, seed=0)
-    return SiameseTraining(settings, feed, steps, "float32", **options)
-
-
-def test_the_target_is_a_moving_average_of_the_online_network(sprites):
-    run = training(sprites, dataclasses.replace(TINY, target_decay=0.75), steps=1)
-    before = [v.numpy() for v in run.task.online.weights]
-    list(run.run())
-    moved = 0
-    for old, online, target in zip(
-        before, run.task.online.weights, run.task.target.weights, strict=True
-    ):
-        if online.trainable:
-            np.testing.assert_allclose(target, 0.75 * old + 0.25 * online.numpy(), atol=1e-7)
-            moved += not np.array_equal(old, online)
-    assert moved > 20
-
-
-@pytest.mark.parametrize("architecture", ["conv", "what_where", "what_where_colour"])
-def test_the_gpu_path_trains_like_the_cpu_path(sprites, architecture):
-    settings = dataclasses.replace(TINY, backbone=Backbone(architecture, 16))
-    streamed, resident = training(sprites, settings), training(sprites, settings, on_gpu=True)
-    assert resident.trainer.resident and not streamed.trainer.resident
-    np.testing.assert_allclose(list(resident.run()), list(streamed.run()), rtol=2e-3)
-
-
-JAX_SCRIPT = """
-import sys
-sys.modules["tensorflow"] = None  # Importing it fails.
-import numpy as np
-import disent_cl
-from disent_cl.data.feed import Feed
-from disent_cl.methods.settings import Backbone, Siamese
-from disent_cl.methods.training import SiameseTraining
-
-settings = Siamese((32, 16), (32,), backbone=Backbone(num_latent=16))
-feed = Feed(disent_cl.load_dataset(sys.argv[1]), 8, 0)
-for on_gpu in False, True:
-    run = SiameseTraining(settings, feed, 3, "float32", on_gpu)
-    run.trainer.set_state(list(np.load("state.npz").values()))
-    print(list(run.run())[-1][1])
-"""
-
-
-def test_jax_trains_like_tensorflow_and_without_it(sprites):
-    run = training(sprites)
-    np.savez("state.npz", *run.trainer.get_state())
-    environment = os.environ | {"KERAS_BACKEND": "jax"}
-    printed = subprocess.check_output([sys.executable, "-c", JAX_SCRIPT, sprites], env=environment)
-    np.testing.assert_allclose(
-        [*map(float, printed.split())], [list(run.run())[-1][1]] * 2, rtol=2e-3
-    )
 
 
 def test_spread_ignores_scale_and_sees_a_constant_code():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from disent_cl.data.datasets import as_image_data
 from disent_cl.errors import DataError
 
 
@@ -13,15 +14,11 @@ class Feed:
     """Shuffles stored images once an epoch, and samples any other dlib data set afresh."""
 
     def __init__(self, data: Any, batch_size: int, seed: int) -> None:
-        self.data, self.batch_size, self.seed = data, batch_size, seed
-        self.stored = hasattr(data, "pixels")
-        self._ids = getattr(data, "training_ids", None)
-        if self._ids is not None:
-            self.num_images = len(self._ids)
-        else:
-            self.num_images = getattr(data, "num_images", None) or math.prod(
-                data.factors_num_values
-            )
+        self.data, self.batch_size, self.seed = as_image_data(data), batch_size, seed
+        self.stored = self.data.has_ids
+        self.resident = False  # Whether the device holds `all_pixels`.
+        self._ids = self.data.training_ids
+        self.num_images = self.data.num_images if self._ids is None else len(self._ids)
         if self.stored and self.num_images < batch_size:
             raise DataError(
                 f"{data.name} has {self.num_images} training images, fewer than one batch of "
@@ -31,6 +28,12 @@ class Feed:
         self.batch_bytes = batch_size * image_bytes
         self.total_bytes = self.num_images * image_bytes if self.stored else math.inf
         self.steps_per_epoch = max(1, self.num_images // batch_size)
+
+    def batch(self, step: int) -> dict[str, np.ndarray]:
+        """A step's images, or only their places where the device holds them all."""
+        if self.resident:
+            return {"rows_of_pixels": self.rows(step).astype(np.int32)}
+        return {"pixels": self.pixels(step)}
 
     def rows(self, step: int) -> np.ndarray:
         """Positions in `all_pixels`. An epoch drops the images that do not fill a batch."""

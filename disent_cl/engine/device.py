@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-Tensor = Any
+from disent_cl.engine.lazy import Tensor as Tensor
 
 _fusing: ContextVar[bool] = ContextVar("fusing", default=False)
 

@@ -1,43 +1,55 @@
 """Many optimisation steps a call, on either back end."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 
-from disent_cl.engine import device
+from disent_cl.engine import device, state
 from disent_cl.engine.device import Tensor
 
 Batch = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Update:
+    """One step of `optimizer` on `variables`, down the gradient of `loss`."""
+
+    loss: Callable[[Batch], Tensor]
+    variables: Sequence[keras.Variable]
+    optimizer: keras.optimizers.Optimizer
+    name: str = "loss"  # Its curve's.
+
+
 class Task(keras.layers.Layer):
-    """A model with its loss. All randomness arrives in the batch, so a step is repeatable."""
+    """A model with its losses. All randomness arrives in the batch, so a step is repeatable."""
 
-    def loss(self, batch: Batch) -> Tensor:
-        raise NotImplementedError
-
-    def predict(self, batch: Batch) -> Tensor:
+    def updates(self) -> Sequence[Update]:
+        """What a step does, in order. Each sees the weights that the one before left."""
         raise NotImplementedError
 
     def after_update(self) -> None:
-        """Runs after each optimiser step."""
+        """Runs once a step, after the last update."""
+
+    def predict(self, batch: Batch) -> Tensor:
+        raise NotImplementedError
 
 
 class Trainer:
     """Trains a built task. `resident` arrays stay on the device and join every batch."""
 
     def __init__(
-        self,
-        task: Task,
-        optimizer: keras.optimizers.Optimizer,
-        resident: Batch | None = None,
-        whole_loop: bool | None = None,
+        self, task: Task, resident: Batch | None = None, whole_loop: bool | None = None
     ) -> None:
-        self.task, self.optimizer = task, optimizer
-        optimizer.build(task.trainable_variables)
-        self.variables = [*task.variables, *optimizer.variables]
+        self.task, self.updates = task, task.updates()
+        self.variables = state.by_name(task)
+        for index, update in enumerate(self.updates):
+            if not update.optimizer.built:  # An update may come twice in a step.
+                update.optimizer.build(update.variables)
+                self.variables |= state.of_optimizer(f"optimizer{index}", update.optimizer)
         self.resident = keras.tree.map_structure(keras.ops.convert_to_tensor, resident or {})
         # XLA compiles the loop over steps on a GPU; on a CPU that is several times slower.
         self.whole_loop = device.gpu_bytes() > 0 if whole_loop is None else whole_loop
@@ -45,22 +57,17 @@ class Trainer:
         self._train, self._predict = build(self)
 
     def train(self, batches: Batch) -> np.ndarray:
-        """Takes one step per row of arrays [steps, ...], and gives the losses [steps]."""
+        """Takes one step per row of arrays [steps, ...], and gives the losses [steps, updates]."""
         return self._over_steps(self._train, batches)
 
     def predict(self, batches: Batch) -> np.ndarray:
         return self._over_steps(self._predict, batches)
 
-    def get_state(self) -> list[np.ndarray]:
-        return [np.array(variable.numpy()) for variable in self.variables]
-
-    def set_state(self, state: list[np.ndarray]) -> None:
-        for variable, value in zip(self.variables, state, strict=True):
-            variable.assign(value)
-
-    def update(self, gradients: list[Tensor]) -> None:
-        self.optimizer.apply(gradients, self.task.trainable_variables)
-        self.task.after_update()
+    def apply(self, index: int, gradients: list[Tensor]) -> None:
+        update = self.updates[index]
+        update.optimizer.apply(gradients, update.variables)
+        if index == len(self.updates) - 1:
+            self.task.after_update()
 
     def _over_steps(self, function: Callable[[Batch, Batch], Tensor], batches: Batch) -> np.ndarray:
         if self.whole_loop:
@@ -72,13 +79,15 @@ class Trainer:
 def _on_tensorflow(trainer: Trainer) -> list[Callable[[Batch, Batch], Tensor]]:
     import tensorflow as tf
 
-    task, update = trainer.task, device.fused(trainer.update)
+    apply = device.fused(trainer.apply)
 
     def train(batch: Batch) -> Tensor:
-        with tf.GradientTape() as tape:
-            loss = task.loss(batch)
-        update(tape.gradient(loss, task.trainable_variables))
-        return loss
+        losses = []
+        for index, update in enumerate(trainer.updates):
+            with tf.GradientTape() as tape:
+                losses.append(update.loss(batch))
+            apply(index, tape.gradient(losses[-1], list(update.variables)))
+        return tf.stack(losses)
 
     def compile_step(step: Callable[[Batch], Tensor]) -> Callable[[Batch, Batch], Tensor]:
         def one(batch: Batch, resident: Batch) -> Tensor:
@@ -96,41 +105,49 @@ def _on_tensorflow(trainer: Trainer) -> list[Callable[[Batch, Batch], Tensor]]:
         whole = trainer.whole_loop
         return tf.function(many if whole else one, jit_compile=whole, autograph=False)
 
-    return [compile_step(train), compile_step(task.predict)]
+    return [compile_step(train), compile_step(trainer.task.predict)]
 
 
 def _on_jax(trainer: Trainer) -> list[Callable[[Batch, Batch], Tensor]]:
     import jax
 
-    task, variables = trainer.task, trainer.variables
+    variables = list(trainer.variables.values())
 
-    def run(state: list[Tensor], function: Callable[[], Tensor], changes: Any = ()) -> Any:
-        with keras.StatelessScope([*zip(variables, state, strict=True), *changes]) as scope:
+    def run(values: list[Tensor], function: Callable[[], Tensor], changes: Any = ()) -> Any:
+        with keras.StatelessScope([*zip(variables, values, strict=True), *changes]) as scope:
             result = function()
         return result, [scope.get_current_value(variable) for variable in variables]
 
-    def train(state: list[Tensor], batch: Batch) -> tuple[list[Tensor], Tensor]:
+    def differentiate(update: Update, values: list[Tensor], batch: Batch) -> Any:
         def loss_of(weights: list[Tensor]) -> Any:
-            changes = zip(task.trainable_variables, weights, strict=True)
-            return run(state, lambda: task.loss(batch), changes)
+            changes = zip(update.variables, weights, strict=True)
+            return run(values, lambda: update.loss(batch), changes)
 
-        weights, _ = run(state, lambda: [v.value for v in task.trainable_variables])
-        (loss, state), gradients = jax.value_and_grad(loss_of, has_aux=True)(weights)
-        return run(state, lambda: trainer.update(gradients))[1], loss
+        weights, _ = run(values, lambda: [variable.value for variable in update.variables])
+        return jax.value_and_grad(loss_of, has_aux=True)(weights)
 
-    def predict(state: list[Tensor], batch: Batch) -> tuple[list[Tensor], Tensor]:
-        return state, run(state, lambda: task.predict(batch))[0]
+    def train(values: list[Tensor], batch: Batch) -> tuple[list[Tensor], Tensor]:
+        losses = []
+        for index, update in enumerate(trainer.updates):
+            (loss, values), gradients = differentiate(update, values, batch)
+            _, values = run(values, functools.partial(trainer.apply, index, gradients))
+            losses.append(loss)
+        return values, jax.numpy.stack(losses)
+
+    def predict(values: list[Tensor], batch: Batch) -> tuple[list[Tensor], Tensor]:
+        return values, run(values, lambda: trainer.task.predict(batch))[0]
 
     def compile_step(step: Callable[..., Any]) -> Callable[[Batch, Batch], Tensor]:
         @jax.jit
-        def compiled(state: list[Tensor], batches: Batch, resident: Batch) -> Any:
+        def compiled(values: list[Tensor], batches: Batch, resident: Batch) -> Any:
             if trainer.whole_loop:
-                return jax.lax.scan(lambda s, batch: step(s, batch | resident), state, batches)
-            return step(state, batches | resident)
+                return jax.lax.scan(lambda v, batch: step(v, batch | resident), values, batches)
+            return step(values, batches | resident)
 
         def call(batches: Batch, resident: Batch) -> Tensor:
-            state, result = compiled([v.value for v in variables], batches, resident)
-            trainer.set_state(state)
+            values, result = compiled([v.value for v in variables], batches, resident)
+            for variable, value in zip(variables, values, strict=True):
+                variable.assign(value)
             return result
 
         return call

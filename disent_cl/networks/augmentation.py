@@ -10,7 +10,7 @@ import numpy as np
 from keras import ops
 
 from disent_cl.engine.device import Tensor, fused
-from disent_cl.methods.settings import Augmentation
+from disent_cl.networks.settings import Augmentation
 
 LUMA = (0.299, 0.587, 0.114)
 CROP_ATTEMPTS = 10

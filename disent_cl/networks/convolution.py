@@ -6,8 +6,8 @@ import keras
 from keras import layers, ops
 
 from disent_cl.engine.device import Tensor, fused, is_fusing
-from disent_cl.methods.settings import Backbone
 from disent_cl.networks.norms import EPSILON, Norm
+from disent_cl.networks.settings import Backbone
 
 
 class Conv(layers.Layer):

@@ -9,9 +9,9 @@ from keras import layers, ops
 
 from disent_cl.engine.device import Tensor, fused
 from disent_cl.engine.layers import Chain, Linear
-from disent_cl.methods.settings import Backbone
 from disent_cl.networks.convolution import Conv, paper_unit
 from disent_cl.networks.norms import Norm
+from disent_cl.networks.settings import Backbone
 from disent_cl.networks.what_where import WhatWhere, WhatWhereColour
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)

@@ -12,9 +12,9 @@ from keras import layers, ops
 
 from disent_cl.engine.device import Tensor, fused
 from disent_cl.engine.layers import Chain, Linear
-from disent_cl.methods.settings import Backbone
 from disent_cl.networks.convolution import paper_unit
 from disent_cl.networks.norms import Norm
+from disent_cl.networks.settings import Backbone
 
 
 def keypoints(maps: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from disent_cl.metrics.figures import canvas, style
+from disent_cl.plotting import canvas, style
 from disent_cl.reasoning.puzzles import ANSWERS, CONTEXT, Puzzles
 
 GREEN, RED = "#1a7f37", "#cf222e"

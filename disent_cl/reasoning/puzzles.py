@@ -10,15 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from disent_cl.errors import DataError, require
+from disent_cl.kernels import kernel
 
 CONTEXT, ANSWERS = 8, 6
 PANELS = CONTEXT + ANSWERS
-
-kernel = numba.njit(cache=True, nogil=True)
 
 
 class Puzzles(NamedTuple):

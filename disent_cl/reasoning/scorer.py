@@ -9,10 +9,10 @@ from keras import ops
 
 from disent_cl.engine.device import Tensor
 from disent_cl.engine.layers import Linear
-from disent_cl.engine.trainer import Batch, Task
+from disent_cl.engine.trainer import Batch, Task, Update
 
 
-class Scorer(Task):
+class Scorer(keras.layers.Layer):
     def logits(self, codes: Tensor, noise: Batch | None) -> Tensor:
         """[batch, 14, width] -> [batch, 6]. Without `noise` there is no dropout."""
         raise NotImplementedError
@@ -20,12 +20,21 @@ class Scorer(Task):
     def draw_noise(self, steps: int, batch_size: int, rng: np.random.Generator) -> Batch:
         raise NotImplementedError
 
+
+class ReasoningTask(Task):
+    def __init__(self, scorer: Scorer, optimizer: keras.optimizers.Optimizer) -> None:
+        super().__init__()
+        self.scorer, self.optimizer, self.built = scorer, optimizer, True
+
+    def updates(self) -> list[Update]:
+        return [Update(self.loss, self.scorer.trainable_variables, self.optimizer)]
+
     def loss(self, batch: Batch) -> Tensor:
-        chances = ops.log_softmax(self.logits(_codes(batch), batch))
+        chances = ops.log_softmax(self.scorer.logits(_codes(batch), batch))
         return -ops.mean(ops.sum(ops.one_hot(batch["answer"], chances.shape[1]) * chances, axis=1))
 
     def predict(self, batch: Batch) -> Tensor:
-        return self.logits(_codes(batch), None)
+        return self.scorer.logits(_codes(batch), None)
 
 
 def _codes(batch: Batch) -> Tensor:

@@ -1,23 +1,25 @@
 """Reasoners' settings, and the reasoning paper's two search spaces. `keep` is the share kept."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from disent_cl.errors import require, require_between, require_count
-
-
-def _check_mlp(setting: str, widths: Any) -> None:
-    valid = isinstance(widths, list | tuple) and all(isinstance(w, int) and w > 0 for w in widths)
-    require(valid and len(widths) > 0, setting, widths, "a list of widths, such as [256, 256]")
+from disent_cl.errors import (
+    MOST_LAYERS,
+    WIDEST_LAYER,
+    is_number,
+    require,
+    require_between,
+    require_count,
+    require_widths,
+)
 
 
 def _check_keep(setting: str, keep: Any) -> None:
-    valid = keep is None or (isinstance(keep, int | float) and 0 < keep <= 1)
+    valid = keep is None or (is_number(keep) and 0 < keep <= 1)
     require(valid, setting, keep, "the share of units to keep, above 0 and at most 1, or None")
 
 
@@ -30,8 +32,8 @@ class WReN:
     initializer: str = "lecun_normal"
 
     def __post_init__(self) -> None:
-        _check_mlp("OptimizedWildRelNet.edge_mlp", self.edge_mlp)
-        _check_mlp("OptimizedWildRelNet.graph_mlp", self.graph_mlp)
+        require_widths("OptimizedWildRelNet.edge_mlp", self.edge_mlp)
+        require_widths("OptimizedWildRelNet.graph_mlp", self.graph_mlp)
         _check_keep("OptimizedWildRelNet.dropout_in_last_graph_layer", self.keep)
 
 
@@ -47,9 +49,11 @@ class Transformer:
     score_keep: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("depth", "width", "num_heads", "head_width", "feed_forward"):
-            require_count(f"OptimizedTransformer.{name}", getattr(self, name))
-        _check_mlp("OptimizedTransformer.score_mlp", self.score_mlp)
+        limits = {"depth": MOST_LAYERS, "num_heads": 64, "head_width": 1024}
+        limits |= {"width": WIDEST_LAYER, "feed_forward": WIDEST_LAYER}
+        for name, most in limits.items():
+            require_count(f"OptimizedTransformer.{name}", getattr(self, name), most=most)
+        require_widths("OptimizedTransformer.score_mlp", self.score_mlp)
         _check_keep("OptimizedTransformer.keep", self.keep)
         _check_keep("OptimizedTransformer.score_keep", self.score_keep)
 
@@ -72,9 +76,10 @@ class WarmupAdamW:
     epsilon: float = 1e-6
 
     def __post_init__(self) -> None:
-        require_between("WarmupAdamW.learning_rate", self.learning_rate, 1e-12, math.inf)
+        require_between("WarmupAdamW.learning_rate", self.learning_rate, 1e-12)
         require_between("WarmupAdamW.weight_decay", self.weight_decay, 0, 1)
         require_count("WarmupAdamW.warmup_steps", self.warmup_steps, 0)
+        require_between("WarmupAdamW.epsilon", self.epsilon, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import log_softmax
 
 from disent_cl import parallel
-from disent_cl.engine import device
+from disent_cl.engine import device, state
 from disent_cl.engine.trainer import Batch, Trainer
 from disent_cl.reasoning.panels import Panels
 from disent_cl.reasoning.puzzles import Puzzles, PuzzleType
-from disent_cl.reasoning.scorer import Scorer
+from disent_cl.reasoning.scorer import ReasoningTask, Scorer
 from disent_cl.reasoning.settings import Adam, Reasoner, WarmupAdamW, WReN
 from disent_cl.reasoning.transformer import TransformerScorer
 from disent_cl.reasoning.wren import WildRelationNetwork
@@ -73,15 +73,19 @@ class ReasonerTraining:
             optimizer = make_optimizer(
                 reasoner.optimizer, protocol.iterations * protocol.training_steps
             )
-            self.trainers.append(Trainer(self.scorers[-1], optimizer, table, on_gpu))
+            task = ReasoningTask(self.scorers[-1], optimizer)
+            self.trainers.append(Trainer(task, table, on_gpu))
+        self._variables = {
+            f"reasoner{index}/{name}": variable
+            for index, trainer in enumerate(self.trainers)
+            for name, variable in trainer.variables.items()
+        }
 
-    def get_state(self) -> list[np.ndarray]:
-        return [value for trainer in self.trainers for value in trainer.get_state()]
+    def get_state(self) -> state.State:
+        return state.values(self._variables)
 
-    def set_state(self, state: list[np.ndarray]) -> None:
-        values = iter(state)
-        for trainer in self.trainers:
-            trainer.set_state([next(values) for _ in trainer.variables])
+    def set_state(self, saved: state.State) -> None:
+        state.restore(self._variables, saved)
 
     def run(self, start: int = 0) -> Iterator[list[dict[str, float]]]:
         """After each iteration from `start` on, yields each reasoner's scores."""

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from disent_cl.methods import settings
+from disent_cl.methods import byol
 from disent_cl.stages.values import canonical
 
 PROTOCOL = "published"  # Also that of a score which names none.
@@ -26,7 +26,7 @@ BEST_ACCURACY = {
 
 
 def _recipe(dataset: str) -> dict[str, Any]:
-    paper = settings.Siamese()
+    paper = byol.BYOL()
     recipe = {
         f"byol.{key}": getattr(paper, key)
         for key in ("projector", "predictor_hidden", "target_decay")

@@ -1,17 +1,18 @@
 """A long stage's curves and checkpoints."""
 
 import json
-import os
 import shutil
 import time
 from collections.abc import Callable
 
-import numpy as np
-
+from disent_cl import console
+from disent_cl.errors import DataError
+from disent_cl.stages import weights
 from disent_cl.stages.output import Output
 from disent_cl.stages.record import FORMAT_VERSION, write_json
 
 Row = dict[str, float]
+CURVES = "curves.json"
 
 
 class Journal:
@@ -24,17 +25,13 @@ class Journal:
         self._path = output.work / "checkpoint.npz"
         self._started = self._saved = time.monotonic()
         self.rows: list[Row] = []
-        self.state: list[np.ndarray] = []
-        rows = []
-        if self._path.exists():
-            with np.load(self._path) as saved:
-                rows = json.loads(saved["rows"].item())
-                self._started -= saved["elapsed"].item()
-                self.state = [saved[f"arr_{i}"] for i in range(len(saved) - 2)]
+        self.state: weights.Arrays = {}
+        saved = self._last_checkpoint()
         shutil.rmtree(output.work / "tensorboard", ignore_errors=True)
         self._writer = Writer(str(output.work / "tensorboard"))
-        for row in rows:
-            self.add(row)
+        if saved:
+            rows, elapsed = json.loads(saved.pop("rows").item()), saved.pop("elapsed").item()
+            self.take_up(rows, elapsed, saved)
 
     def __enter__(self) -> "Journal":
         return self
@@ -43,7 +40,7 @@ class Journal:
         self._writer.close()
         if kind is None:
             curves = {"format_version": FORMAT_VERSION, "rows": self.rows}
-            write_json(self._output.work / "curves.json", curves)
+            write_json(self._output.work / CURVES, curves)
 
     @property
     def step(self) -> int:
@@ -54,21 +51,41 @@ class Journal:
         """Seconds of work, before a kill too."""
         return time.monotonic() - self._started
 
+    def take_up(self, rows: list[Row], elapsed: float, state: weights.Arrays) -> None:
+        """Goes on from earlier work."""
+        self._started -= elapsed
+        self.state = state
+        for row in rows:
+            self.add(row)
+
     def add(self, row: Row) -> None:
         self.rows.append(row)
         for name in row.keys() - {"step"}:
             self._writer.add_scalar(name, row[name], int(row["step"]))
 
-    def checkpoint(self, state: Callable[[], list[np.ndarray]] = list, now: bool = False) -> None:
+    def checkpoint(self, state: Callable[[], weights.Arrays] = dict, now: bool = False) -> None:
         """Saves the rows and `state()`, if a checkpoint is due."""
         if not now and time.monotonic() - self._saved < self._interval:
             return
-        scratch = self._path.with_suffix(".tmp")
-        with scratch.open("wb") as file:
-            np.savez(file, *state(), rows=json.dumps(self.rows), elapsed=self.elapsed)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(self._path)
+        progress = {"rows": json.dumps(self.rows), "elapsed": self.elapsed}
+        weights.write(self._path, state() | progress)
         self._output.keep()
         self._writer.flush()
         self._saved = time.monotonic()
+
+    def _last_checkpoint(self) -> weights.Arrays:
+        if not self._path.exists():
+            return {}
+        remedy = "Add --overwrite to start again."
+        try:
+            saved = weights.read(self._path, remedy)
+            if saved.keys() == {"rows", "elapsed"}:  # An Estimator keeps its own state.
+                weights.read_estimators(self._output.work / weights.ESTIMATORS, remedy)
+        except DataError:
+            if not self._output.overwrite:
+                raise
+            console.say("The checkpoint is damaged; starting again.")
+            self._path.unlink()
+            self._output.fresh(weights.ESTIMATORS)
+            return {}
+        return saved

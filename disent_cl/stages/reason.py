@@ -162,7 +162,7 @@ def _follow(
     iterations: Iterator[list[Row]],
     protocol: "Protocol",
     journal: Journal,
-    state: Callable[[], list[np.ndarray]] | None,
+    state: Callable[[], dict[str, np.ndarray]] | None,
 ) -> None:
     """Keeps the mean curve, and each reasoner's own where there are several."""
     total = protocol.iterations * protocol.training_steps
@@ -172,7 +172,7 @@ def _follow(
             for index, scores in enumerate(each if len(each) > 1 else []):
                 row |= {f"reasoner{index}.{key}": value for key, value in scores.items()}
             journal.add(row)
-            journal.checkpoint(state or list, now=state is None)
+            journal.checkpoint(state or dict, now=state is None)
             bar.set_postfix(validation=f"{row['val.accuracy']:.3f}", refresh=False)
             bar.update(protocol.training_steps)
 

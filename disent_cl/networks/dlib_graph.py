@@ -1,52 +1,16 @@
 """Puts Keras 3 encoders into the TensorFlow 1 graphs that dlib works with."""
 
-import math
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from disent_cl.compat import hub
-from disent_cl.engine import device
 from disent_cl.errors import ConfigError
-from disent_cl.methods.settings import Backbone
 from disent_cl.networks.encoders import Encoder
+from disent_cl.networks.settings import Backbone
 
 v1 = tf.compat.v1
-NO_NOISE = 2 * math.log(1e-20)  # A log-variance at which a sample equals the mean.
-
-
-def export_encoder(encoder: Encoder, image_shape: list[int], path: Path) -> None:
-    """Saves a deterministic encoder under dlib's `gaussian_encoder` signature."""
-    function = encoder
-    if keras.backend.backend() == "jax":
-        from jax.experimental import jax2tf
-
-        function = jax2tf.convert(
-            lambda images: encoder(images),
-            polymorphic_shapes=["batch, ..."],
-            with_gradient=False,
-            native_serialization_platforms=("cpu", "cuda"),
-        )
-    with device.fusing(keras.backend.backend() == "tensorflow"):
-        traced = tf.function(
-            lambda images: function(images), autograph=False
-        ).get_concrete_function(tf.TensorSpec([None, *image_shape], tf.float32))
-    frozen = convert_variables_to_constants_v2(traced)
-
-    def module_fn() -> None:
-        images = v1.placeholder(tf.float32, [None, *image_shape], "images")
-        (mean,) = v1.import_graph_def(
-            frozen.graph.as_graph_def(), {frozen.inputs[0].name: images}, [frozen.outputs[0].name]
-        )
-        mean = tf.ensure_shape(mean, traced.outputs[0].shape)
-        outputs = {"mean": mean, "logvar": tf.fill(tf.shape(mean), NO_NOISE)}
-        hub.add_signature("gaussian_encoder", {"images": images}, outputs)
-
-    hub.ModuleSpec(module_fn).export(str(path))
 
 
 def apply_encoder(backbone: Backbone, images: tf.Tensor, training: bool) -> tf.Tensor:

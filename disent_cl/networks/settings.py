@@ -1,12 +1,21 @@
-"""Everything about a model that gin can bind. It imports no framework, so checks are instant."""
+"""The settings of encoders, views and heads. It imports no framework, so checks are instant."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from disent_cl.errors import ConfigError, require, require_between, require_choice, require_count
+from disent_cl.errors import (
+    ConfigError,
+    is_number,
+    require,
+    require_between,
+    require_choice,
+    require_count,
+    require_flag,
+)
 
+MOST_CODES = 65_536
 NORMS = ("none", "batch", "group", "layer", "instance")
 NARROWEST = {"conv": 32, "resnet50": 64, "what_where": 32, "what_where_colour": 32}
 SMALL_PARTS = {"what_where": 1, "what_where_colour": 2}  # Beside the codes for "what".
@@ -24,8 +33,11 @@ class Backbone:
     imagenet_scaling: bool | None = None  # None: colour photographs and renders get it.
 
     def __post_init__(self) -> None:
-        require_count("backbone.num_latent", self.num_latent)
+        require_count("backbone.num_latent", self.num_latent, most=MOST_CODES)
         require_count("backbone.groups", self.groups)
+        require_flag("backbone.weight_standardization", self.weight_standardization)
+        if self.imagenet_scaling is not None:
+            require_flag("backbone.imagenet_scaling", self.imagenet_scaling)
         require_choice("backbone.norm", self.norm, NORMS)
         if callable(self.architecture):
             return
@@ -41,6 +53,10 @@ class Backbone:
                     f"backbone.groups={self.groups} cannot split {channels} channels evenly. "
                     f"Bind a divisor, such as {math.gcd(self.groups, *widths)}."
                 )
+
+    @property
+    def has_batch_norm(self) -> bool:
+        return self.norm == "batch" or str(self.architecture) in SMALL_PARTS
 
     @property
     def parts(self) -> tuple[int, ...]:
@@ -68,6 +84,7 @@ class Augmentation:
     per_image: bool = True
 
     def __post_init__(self) -> None:
+        require_flag("augmentation.per_image", self.per_image)
         limits = {f"{name}_probability": 1.0 for name in ("jitter", "grey", "flip", "blur")}
         limits |= {"brightness": 10, "contrast": 10, "saturation": 10, "hue": 0.5}
         for name, limit in limits.items():
@@ -75,47 +92,15 @@ class Augmentation:
         for name, limit in {"blur_sigma": 100, "crop_area": 1, "crop_ratio": 100}.items():
             pair = getattr(self, name)
             valid = isinstance(pair, tuple | list) and len(pair) == 2
-            valid = valid and all(isinstance(end, int | float) for end in pair)
+            valid = valid and all(map(is_number, pair))
             wanted = f"a pair (low, high) with 0 < low <= high <= {limit}"
             require(valid and 0 < pair[0] <= pair[1] <= limit, f"augmentation.{name}", pair, wanted)
 
 
 @dataclass(frozen=True)
-class Optimization:
-    """`weight_decay` is added to the gradient, as PyTorch's Adam and SGD do it."""
+class Head:
+    """Linear layers of these widths. Between them come batch norm and ReLU."""
 
-    optimizer: str = "adam"
-    learning_rate: float = 3e-4
-    weight_decay: float = 0.0
-    momentum: float = 0.9
-    schedule: str | None = None  # None: constant for Adam, cosine for SGD.
-
-    def __post_init__(self) -> None:
-        require_choice("optimization.optimizer", self.optimizer, ("adam", "sgd"))
-        if self.schedule is not None:
-            require_choice("optimization.schedule", self.schedule, ("constant", "cosine"))
-        require_between("optimization.learning_rate", self.learning_rate, 0, math.inf)
-        require_between("optimization.weight_decay", self.weight_decay, 0, 1)
-        require_between("optimization.momentum", self.momentum, 0, 1)
-
-
-@dataclass(frozen=True)
-class Siamese:
-    """Two views, a projector and a predictor. Head sizes list each linear layer's width."""
-
-    projector: tuple[int, ...] = (4096, 256)
-    predictor_hidden: tuple[int, ...] = (4096,)
-    projector_output_norm: bool = False
-    target_decay: float | None = 0.99  # None: the target is the online network.
-    backbone: Backbone = field(default_factory=Backbone)
-    augmentation: Augmentation = field(default_factory=Augmentation)
-    optimization: Optimization = field(default_factory=Optimization)
-
-    def __post_init__(self) -> None:
-        for name in ("projector", "predictor_hidden"):
-            widths = getattr(self, name)
-            valid = isinstance(widths, tuple | list) and len(widths) > 0
-            valid = valid and all(isinstance(width, int) and width > 0 for width in widths)
-            require(valid, name, widths, "a list of layer widths, such as [4096, 256]")
-        if self.target_decay is not None:
-            require_between("byol.target_decay", self.target_decay, 0, 1)
+    widths: Sequence[int]
+    batch_norm: bool = True
+    output_norm: bool = False  # Batch norm after the last layer.
