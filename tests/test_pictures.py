@@ -1,8 +1,6 @@
 """Users' images arrive whole, and `disent_cl encode` writes their codes."""
 
-import json
 import os
-import shutil
 import struct
 import zlib
 from pathlib import Path
@@ -11,11 +9,13 @@ import h5py
 import numpy as np
 import pytest
 import scipy.io
+from conftest import TINY_BYOL
+from disentanglement_lib.methods.unsupervised import train
 from PIL import Image, ImageOps, PngImagePlugin
 
 import disent_cl
 from disent_cl import cli
-from disent_cl.data import catalog, score_files
+from disent_cl.data import score_files
 from disent_cl.data.choices import Choices
 from disent_cl.errors import UserError
 
@@ -201,12 +201,11 @@ def test_encode_overwrites_nothing_but_its_own_codes():
             encode("no model", "images", name, "--overwrite")
 
 
-def test_a_dim_image_is_encoded_in_the_range_of_training(byol):
+def test_a_dim_image_is_encoded_in_the_range_of_training():
     for name, shade in ("bright", 4095), ("dim", 257):
         Image.fromarray(np.full((64, 64), shade, np.uint16)).save(f"images/{name}.png")
-    record = shutil.copytree(byol / "model", Path("model")) / "results/json/train_provenance.json"
-    trained = catalog.brightness(disent_cl.load_dataset("path:images"))
-    record.write_text(json.dumps(json.loads(record.read_text()) | trained))
+    untrained = ["dataset.name = 'path:images'", "model.batch_size = 2", "model.training_steps = 0"]
+    train.train_with_gin("model", False, ["byol.gin"], [*TINY_BYOL, *untrained])
     encode("model", "images", "all.npy")
     encode("model", "images/dim.png", "one.npy")
     np.testing.assert_array_equal(np.load("one.npy")[0], np.load("all.npy")[1])

@@ -267,7 +267,7 @@ def test_new_methods_and_metrics_need_no_entry_in_the_report():
         "evaluation_results.mean": 0.25,
     }
     write("own", "evaluation", aggregate)
-    several = {f"evaluation_results.info{part}": 0.5 for part in "mce"}
+    several = {f"evaluation_results.info{part}": 0.5 for part in ("m", "c", "e_test")}
     write(
         "e",
         "evaluation",

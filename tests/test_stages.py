@@ -63,7 +63,10 @@ def test_a_bad_config_gets_one_line_and_no_files(file, binding, words):
         ("dlib_evaluate --gin_config metrics/mig.gin --input_dir nope", "nope does not exist"),
         ("dlib_train --gin_config beta_vae.gin --gin_bindings vae.betta=1", "Did you mean beta?"),
         ("dlib_train --gin_config beta_vae.gin --gin_bindings model.batch_size=0", "size=0"),
-        ("dlib_train --gin_config beta_vae.gin --gin_bindings vae.beta='4'", "Bind a number"),
+        (
+            "dlib_train --gin_config beta_vae.gin --gin_bindings vae.beta='4'",
+            "Bind a finite number",
+        ),
         (
             "dlib_reason --gin_config reasoning/wren.gin "
             "--gin_bindings abstract_reasoning.num_iterations=0",
@@ -110,6 +113,7 @@ def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites
     assert [run.returncode for run in runs] == [0, 0, 0]
     assert model in runs[0].stderr
     ours = ("No --model_dir", "Data:", "Training", "Encoding", "Saved", "MED:", "MIG:")
+    ours += ("Protocol: held_out", "  Read 288 images", "  Scores without", "  Predictors are")
     assert [
         line
         for run in runs

@@ -98,7 +98,7 @@ def test_a_checkpoint_of_format_1_resumes_by_position(fit, interrupt):
     interrupt("m", training_steps=8)
     saved = dict(np.load("m.partial/checkpoint.npz"))
     order = ["encoder", "projector", "predictor", "target", "optimizer0"]
-    places = [name.split("_")[0].split("/") + [name] for name in saved if "/" in name]
+    places = [[*name.split("_")[0].split("/"), name] for name in saved if "/" in name]
     places.sort(key=lambda place: (order.index(place[0]), int(place[1])))
     arrays = [saved[name] for _, _, name in places]
     np.savez("m.partial/checkpoint.npz", *arrays, rows=saved["rows"], elapsed=saved["elapsed"])

@@ -381,9 +381,3 @@ def require_factors(data: Any, task: str) -> None:
             f"{task} needs factors, and {data.name} has none. Add a table of factors to it, or "
             "bind dataset.name to a data set that has them."
         )
-
-
-def names_of_factors(data: Any) -> list[str]:
-    """Also for dlib's and users' classes, which need not name their factors."""
-    names = getattr(data, "factor_names", None)
-    return list(names or (f"factor {index}" for index in range(data.num_factors)))

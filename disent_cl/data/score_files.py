@@ -8,7 +8,6 @@ import pandas as pd
 
 from disent_cl.data import arrays, cells, code_files, columns, frames, naming, pairing, tables
 from disent_cl.data.choices import Choices, Unclear
-from disent_cl.data.code_files import as_text_cell  # noqa: F401
 from disent_cl.data.columns import Table
 from disent_cl.data.factors import Factors
 from disent_cl.errors import ConfigError, DataError, suggest

@@ -89,7 +89,7 @@ def _fit_predictors(
     assert sampler.options.predictor
     if sampler.holds_out:
         pool = sampler.pool(2 * num_train)
-        parts = list(pool.halves(np.random.default_rng(0)))
+        parts = list(pool.without_each(2, np.random.default_rng(0)))
     else:
         pool = sampler.pool(num_train, batch_size)
         parts = [pool]

@@ -98,12 +98,3 @@ def save(sampler: Sampler, pool: Samples, folder: Any) -> None:
         else "Mean over the samples with each value"
     )
     traversals(paths, pool.names, caption).savefig(folder / "traversals.png")
-
-
-# TEMPORARY
-def save_code_pictures(_: Any, folder: Any, data: Any, encode: Any) -> None:
-    from disent_cl.data.datasets import as_image_data
-    from disent_cl.metrics.sampler import Options, Published
-
-    sampler = Published(as_image_data(data), encode, np.random.RandomState(0), Options())
-    save(sampler, sampler.pool(), folder)

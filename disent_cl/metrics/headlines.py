@@ -55,11 +55,3 @@ def summarize(gin_name: str, scores: Mapping[str, Any]) -> list[str]:
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-# TEMPORARY
-HEADLINES = {m.gin_name: m.headlines[0] for m in METRICS.values()}
-
-
-def headline(metric: str, scores: Mapping[str, Any]) -> Headline | None:
-    return next(iter(all_of(metric, scores)), None)

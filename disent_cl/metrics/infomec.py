@@ -100,7 +100,9 @@ def _held_out_explicitness(split: Split, resamples: int) -> Scores:
         return samples.codes.mean()
 
     judged = split.test.with_codes(gains)
-    spread = uncertainty.Spread(gain(judged), uncertainty.halved(gain, judged, resamples), [0.0])
+    spread = uncertainty.Spread(
+        gain(judged), uncertainty.jackknives(gain, judged, resamples), [0.0]
+    )
     return spread.map(lambda value: max(0.0, value)).score("infoe_test")
 
 

@@ -9,6 +9,10 @@ from disent_cl.metrics.sampler import Sampler
 from disent_cl.metrics.samples import Samples
 from disent_cl.metrics.uncertainty import Spread
 
+# Half of a few hundred images hardly fills the bins, and the scores of such halves vary less than
+# the whole's. So only a small group is left out at a time.
+JACKKNIFE_GROUPS = 11
+
 
 class Information(NamedTuple):
     matrix: np.ndarray  # [codes, factors], in nats
@@ -39,7 +43,7 @@ def estimate(sampler: Sampler, pool: Samples) -> Spread[Information]:
     key = (Information, pool)
     if key not in sampler.shared:
         sampler.shared[key] = uncertainty.spread(
-            lambda samples: measure(sampler, samples), pool, sampler.resamples()
+            lambda samples: measure(sampler, samples), pool, sampler.resamples(), JACKKNIFE_GROUPS
         )
     return sampler.shared[key]
 

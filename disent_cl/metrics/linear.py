@@ -41,7 +41,7 @@ def linear_regression(
 
     spread = uncertainty.Spread(
         errors(test),
-        uncertainty.halved(errors, test, sampler.resamples()),
+        uncertainty.jackknives(errors, test, sampler.resamples()),
         [errors(test, train.values.mean(axis=0))],
     )
     scores = spread.score("test_error", np.mean) | {"train_error": float(errors(train).mean())}

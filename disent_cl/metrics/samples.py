@@ -1,7 +1,7 @@
 """What the metrics work on: codes beside factors, one sample a row."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -63,11 +63,11 @@ class Samples:
             self.codes, self.factors[:, kept], self.values[:, kept], self.images, columns
         )
 
-    def halves(self, rng: np.random.Generator) -> tuple["Samples", "Samples"]:
-        """Two random halves with no image in common."""
+    def without_each(self, groups: int, rng: np.random.Generator) -> Iterator["Samples"]:
+        """Deals the images into random groups, and leaves out one group at a time."""
         first_rows, image = self._distinct_images()
-        side = rng.permutation(len(first_rows))[image] % 2
-        return self.take(side == 0), self.take(side == 1)
+        group = rng.permutation(len(first_rows))[image] % groups
+        return (self.take(group != left_out) for left_out in reversed(range(groups)))
 
     def shuffled(self, rng: np.random.Generator) -> "Samples":
         """Each image gets the factors of a random other one."""
@@ -93,9 +93,8 @@ class Split(NamedTuple):
     def standardized(self) -> "Split":
         return self.with_codes(scaling.standardizing(self.train.codes))
 
-    def halves(self, rng: np.random.Generator) -> tuple["Split", "Split"]:
-        train, test = self.train.halves(rng), self.test.halves(rng)
-        return Split(train[0], test[0]), Split(train[1], test[1])
+    def without_each(self, groups: int, rng: np.random.Generator) -> Iterator["Split"]:
+        return map(Split, self.train.without_each(groups, rng), self.test.without_each(groups, rng))
 
     def shuffled(self, rng: np.random.Generator) -> "Split":
         return Split(self.train.shuffled(rng), self.test.shuffled(rng))
@@ -104,6 +103,3 @@ class Split(NamedTuple):
 def labels(values: np.ndarray) -> np.ndarray:
     """Renumbers any values as 0, 1, ... without gaps."""
     return np.unique(values, return_inverse=True)[1]
-
-
-from disent_cl.data.encoding import encoded  # noqa: E402, F401  TEMPORARY

@@ -55,7 +55,7 @@ def sap(
     shuffles = resamples if split.train.codes.size <= MOST_SHUFFLED_CELLS else min(1, resamples)
     spread = uncertainty.Spread(
         matrix,
-        uncertainty.halved(matrix_of, contenders, resamples),
+        uncertainty.jackknives(matrix_of, contenders, resamples),
         uncertainty.shuffled(matrix_of, split, shuffles),
     )
     return spread.score("SAP_score", lambda matrix: importance.lead(matrix).mean())

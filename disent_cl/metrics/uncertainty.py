@@ -40,36 +40,40 @@ def _reach(deviation: float, degrees_of_freedom: int) -> float:
 
 @dataclass
 class Spread(Generic[Value]):
-    """A statistic of all samples, of pairs of disjoint halves, and of shuffled factors."""
+    """A statistic of all samples, of parts of them, and of shuffled factors."""
 
     observed: Value
-    halves: list[tuple[Value, Value]]
+    # For each random division of the images into groups, the statistic without each group.
+    jackknives: list[list[Value]]
     shuffled: list[Value]
 
     def map(self, function: Callable[[Value], Other]) -> "Spread[Other]":
-        halves = [(function(first), function(second)) for first, second in self.halves]
-        return Spread(function(self.observed), halves, [*map(function, self.shuffled)])
+        jackknives = [[*map(function, values)] for values in self.jackknives]
+        return Spread(function(self.observed), jackknives, [*map(function, self.shuffled)])
 
     def score(
         self, key: str, function: Callable[[Any], float] = float, least_reach: float = 0
     ) -> Scores:
-        """The interval is centred on the score, since halves have another bias."""
+        """The interval is centred on the score, since fewer images have another bias."""
         numbers, reach = self.map(function), None
-        if numbers.halves:
-            # A half varies twice as much as the whole, and a difference of halves four times.
-            gaps = np.diff(numbers.halves)
-            reach = max(least_reach, _reach(math.sqrt(np.mean(gaps**2) / 4), len(gaps)))
+        if numbers.jackknives:
+            divisions, groups = np.shape(numbers.jackknives)
+            variance = (groups - 1) * np.var(numbers.jackknives, axis=1).mean()
+            reach = max(least_reach, _reach(math.sqrt(variance), divisions * (groups - 1)))
         chance = float(np.mean(numbers.shuffled)) if numbers.shuffled else None
         return annotated(key, numbers.observed, reach, chance)
 
 
-def halved(
-    statistic: Callable[[Data], Value], data: Data, resamples: int
-) -> list[tuple[Value, Value]]:
-    """A bootstrap would repeat images, which raises mutual information and leaks into trees."""
+def jackknives(
+    statistic: Callable[[Data], Value], data: Data, resamples: int, groups: int = 2
+) -> list[list[Value]]:
+    """A bootstrap would repeat images, which raises mutual information and leaks into trees.
+
+    Two groups suit a fitted model, whose own unsteadiness more groups would magnify.
+    """
     rng = np.random.default_rng(0)
-    pairs = (data.halves(rng) for _ in range(resamples))
-    return [(statistic(first), statistic(second)) for first, second in pairs]
+    divisions = range(math.ceil(resamples / (groups - 1)))
+    return [[*map(statistic, data.without_each(groups, rng))] for _ in divisions]
 
 
 def shuffled(statistic: Callable[[Data], Value], data: Data, resamples: int) -> list[Value]:
@@ -78,10 +82,11 @@ def shuffled(statistic: Callable[[Data], Value], data: Data, resamples: int) -> 
     return [statistic(data.shuffled(rng)) for _ in range(math.ceil(resamples / 2))]
 
 
-def spread(statistic: Callable[[Data], Value], data: Data, resamples: int) -> Spread[Value]:
-    return Spread(
-        statistic(data), halved(statistic, data, resamples), shuffled(statistic, data, resamples)
-    )
+def spread(
+    statistic: Callable[[Data], Value], data: Data, resamples: int, groups: int = 2
+) -> Spread[Value]:
+    parts = jackknives(statistic, data, resamples, groups)
+    return Spread(statistic(data), parts, shuffled(statistic, data, resamples))
 
 
 def mean_of(key: str, outcomes: np.ndarray, images: np.ndarray, chance: float) -> Scores:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 from pandas.io.formats.style import Styler
 
-from disent_cl.data.score_files import as_text_cell
+from disent_cl.data.code_files import as_text_cell
 from disent_cl.report.results import Results
 from disent_cl.report.tables import Table, joined
 from disent_cl.stages.record import FORMAT_VERSION

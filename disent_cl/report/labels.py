@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from disent_cl.data import own
@@ -55,9 +56,9 @@ def _without_pooled(work: Identity) -> Identity:
     return dataclasses.replace(work, settings=settings)
 
 
-def data_names(sets: set[Data]) -> dict[Data, str]:
+def data_names(sets: set[Data], root: Path) -> dict[Data, str]:
     """One name for own data that was moved, and several for a name that stood for other images."""
-    names = {data: _where_it_is(data, sets) for data in sets}
+    names = {data: _where_it_is(data, sets, root) for data in sets}
     labels = {}
     for data, name in names.items():
         fits = {other.digest: other.fit for other in sorted(sets) if names[other] == name}
@@ -71,12 +72,15 @@ def data_names(sets: set[Data]) -> dict[Data, str]:
     return labels
 
 
-def _where_it_is(data: Data, sets: set[Data]) -> str:
-    def is_there(name: str) -> bool:
-        return not name.startswith(own.PREFIX) or os.path.exists(name.removeprefix(own.PREFIX))
-
-    if is_there(data.name) or not data.digest:
+def _where_it_is(data: Data, sets: set[Data], root: Path) -> str:
+    """Of the copies of a user's data, the one that exists and lies nearest to the results."""
+    if not data.name.startswith(own.PREFIX) or not data.digest:
         return data.name
+
+    def distance(name: str) -> tuple[bool, int]:
+        path = name.removeprefix(own.PREFIX)
+        return not os.path.exists(path), len(Path(os.path.relpath(path, root)).parts)
+
     mark = data.digest, os.path.basename(data.name)
-    twins = (o.name for o in sorted(sets) if (o.digest, os.path.basename(o.name)) == mark)
-    return next(filter(is_there, twins), data.name)
+    copies = (o.name for o in sorted(sets) if (o.digest, os.path.basename(o.name)) == mark)
+    return min(copies, key=distance)

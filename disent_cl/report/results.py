@@ -72,7 +72,7 @@ def read(root: Path) -> Results:
         raise UserError(
             f"{root} has no finished results. Give a folder that a run or a sweep wrote."
         )
-    _label(encoders, rows)
+    _label(encoders, rows, root)
     table = pd.DataFrame(rows)
     return Results(
         pd.DataFrame.from_dict(encoders, orient="index"),
@@ -83,10 +83,10 @@ def read(root: Path) -> Results:
     )
 
 
-def _label(encoders: dict[str, Row], rows: list[Row]) -> None:
+def _label(encoders: dict[str, Row], rows: list[Row], root: Path) -> None:
     """Names the data, the models, and the variants of the later steps, in place."""
     models = list(encoders.values())
-    names = labels.data_names({each["data"] for each in (*models, *rows)})
+    names = labels.data_names({each["data"] for each in (*models, *rows)}, root)
     starts = {m["identity"].inputs[START]: m["init_from"] for m in models}
     starts = {digest: f"{path}@{digest[:6]}" for digest, path in starts.items()}
     works = [labels.Work(model["name"], None, model["identity"]) for model in models]

@@ -99,7 +99,7 @@ def _kept_fit(destination: Output) -> str | None:
     return None
 
 
-def announce(data: ImageData) -> dict[str, str]:
+def announce(data: ImageData) -> dict[str, Any]:
     """Says which data is used, and gives the same for the results."""
     console.say(catalog.describe(data))
-    return {"data_source": data.source, "data_digest": data.digest}
+    return {"data_source": data.source, "data_digest": data.digest, **catalog.brightness(data)}

@@ -139,8 +139,3 @@ def metric(compute: Callable[..., Scores]) -> Callable[..., Scores]:
 for _metric in catalog.METRICS.values():
     if not _metric.dlib_name:  # Those take over dlib's gin names when dlib is imported.
         _register(_metric)
-
-
-# TEMPORARY
-def draw_split(*arguments: Any) -> Any:
-    return arguments and type("Drawn", (), {})()

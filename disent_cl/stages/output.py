@@ -204,7 +204,8 @@ class Output:
 
 
 def _first(changes: dict[str, str]) -> str:
-    return next(iter(changes.values()))
+    """Another fit gives other images too, but it is the cause."""
+    return changes.get(identity.FIT) or next(iter(changes.values()))
 
 
 def _uuids(folder: Path) -> str:
