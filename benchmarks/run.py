@@ -17,7 +17,7 @@ PARTS = {
     for parts in (
         (starting.startup, starting.dsprites, starting.data),
         (training.byol, training.siamese, training.vae, training.encoding),
-        (scores.metrics, scores.dci_agreement, scores.other_metrics, scores.score),
+        (scores.metrics, scores.dci_agreement, scores.other_metrics, scores.score, scores.infomec),
         (studies.reasoning, studies.sweep, studies.report),
     )
     for part in parts

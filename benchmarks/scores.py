@@ -1,8 +1,11 @@
 """Each metric through dlib_evaluate, and arrays through `disent_cl score`."""
 
+import itertools
 import json
 import shutil
+import time
 from pathlib import Path
+from unittest import mock
 
 import inputs
 import numpy as np
@@ -45,7 +48,8 @@ def prepare(model: str) -> None:
 
 def evaluate(name: str, *bindings: str) -> tuple[Cost, dict[str, float]]:
     line = ["--input_dir=r", f"--output_dir={name}", f"--gin_config=metrics/{name}.gin"]
-    cost = ours("dlib_evaluate", *line, "--overwrite", bindings=bindings)
+    as_stock = ["evaluation.protocol = 'published'", *bindings]
+    cost = ours("dlib_evaluate", *line, "--overwrite", bindings=as_stock)
     return cost, json.loads(Path(name, "results/json/evaluation_results.json").read_text())
 
 
@@ -91,26 +95,33 @@ def values_on_few_points() -> dict[str, float]:
     return {name: evaluate(name, *counts)[1]["eval_accuracy"] for name in SIX[:2]}
 
 
-def values_on_stocks_codes(file: str) -> dict[str, float]:
-    from disent_cl.metrics import information, sap
-    from disent_cl.metrics.samples import Samples, Split
+def scored(metric: str, *parts: tuple[np.ndarray, np.ndarray]) -> dict[str, float]:
+    """Our metric on exactly these codes and factors: first those for fitting, then for testing."""
+    from disent_cl.data.datasets import Rows
+    from disent_cl.data.factors import Factors
+    from disent_cl.metrics.catalog import METRICS
+    from disent_cl.metrics.sampler import Options, Published
+    from disent_cl.metrics.samples import Samples
 
+    factors = parts[0][1]
+    data = Rows(Factors(factors, [str(n) for n in range(factors.shape[1])], {}, []))
+    sampler = Published(data, np.asarray, np.random.RandomState(0), Options(resamples=lambda: 0))
+    with mock.patch.object(sampler, "_draw", side_effect=[Samples.of(*part) for part in parts]):
+        return METRICS[metric].compute(sampler)
+
+
+def values_on_stocks_codes(file: str) -> dict[str, float]:
     x, y, test_x, test_y = (np.load(file)[key] for key in ("x", "y", "test_x", "test_y"))
-    found = information.estimate(information.discretize(x), y, 0)
     every = x.shape[1] // 10
-    train, test = Samples(x[:, ::every], y), Samples(test_x[:, ::every], test_y)
     return {
-        "mig": information.mig(found)["discrete_mig"],
-        "med": information.med(found)["disentanglement"],
-        "sap": sap.sap(Split(train, test, train, resamples=0))["SAP_score"],
+        "mig": scored("mig", (x, y))["discrete_mig"],
+        "med": scored("med", (x, y), (test_x, test_y))["disentanglement"],
+        "sap": scored("sap", (x[:, ::every], y), (test_x[:, ::every], test_y))["SAP_score"],
     }
 
 
 def dci_agreement(flags: Flags) -> None:
     """On parts of the BYOL codes that `metrics` left, since stock needs hours for all of them."""
-    from disent_cl.metrics.boosting import dci
-    from disent_cl.metrics.samples import Samples, Split
-
     saved = dict(np.load("codes_1000.npz"))
     coarse = saved["y"] * [3, 3, 4, 4, 4] // [3, 6, 40, 32, 32]
     for label, x, y in [
@@ -118,26 +129,46 @@ def dci_agreement(flags: Flags) -> None:
         ("1000 codes, 1,000 samples, coarse factors", saved["x"][:1000], coarse[:1000]),
     ]:
         np.savez("part.npz", x=x, y=y, test_x=x, test_y=y)
-        mine = dci(Split(*[Samples(x, y)] * 3, resamples=0))["disentanglement"]
+        mine = scored("dci", (x, y), (x, y))["disentanglement"]
         show(
             f"DCI, ours and stock's: {label}",
             f"{mine:.4f}, {stock(flags.stock, 'dci_of', 'part.npz'):.4f}",
         )
 
 
-def score(flags: Flags) -> None:
+def wide_codes(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """1000 noisy mixtures of five factors."""
     rng = np.random.default_rng(0)
+    factors = rng.integers([3, 6, 40, 32, 32], size=(count, 5))
+    signal = np.float32(factors / factors.std(axis=0)) @ rng.standard_normal((5, 1000), np.float32)
+    return np.sin(signal) + rng.standard_normal(signal.shape, np.float32), factors
+
+
+def score(flags: Flags) -> None:
+    line = ["score", "--codes", "arrays.npz", "--factors", "arrays.npz"]
     for count in 1_000, 10_000, 100_000:
-        factors = rng.integers([3, 6, 40, 32, 32], size=(count, 5))
-        signal = np.float32(factors / factors.std(axis=0)) @ rng.standard_normal(
-            (5, 1000), np.float32
-        )
-        np.savez(
-            "arrays.npz",
-            codes=np.sin(signal) + rng.standard_normal(signal.shape, np.float32),
-            factors=factors,
-        )
-        show(
-            f"disent_cl score, MIG and MED, {count} x 1000",
-            ours("disent_cl", "score", "--codes", "arrays.npz", "--factors", "arrays.npz"),
-        )
+        codes, factors = wide_codes(count)
+        np.savez("arrays.npz", codes=codes, factors=factors)
+        cost = ours("disent_cl", *line, f"--num_train={count}")
+        show(f"disent_cl score, MIG and MED, {count} x 1000", cost)
+
+
+def infomec(flags: Flags) -> None:
+    """The recipe's mutual information is timed on every twentieth code, and extrapolated."""
+    from sklearn.feature_selection import mutual_info_classif
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import scale
+
+    codes, factors = wide_codes(10_000)
+    np.savez("arrays.npz", codes=codes, factors=factors)
+    cost = ours(
+        "disent_cl", "score", "--codes=arrays.npz", "--factors=arrays.npz", "--metrics=infomec"
+    )
+    codes, started = scale(codes), time.perf_counter()
+    for code, factor in itertools.product(codes.T[::20], factors.T):
+        mutual_info_classif(code[:, None], factor, discrete_features=False, n_neighbors=10)
+    information, started = 20 * (time.perf_counter() - started), time.perf_counter()
+    for factor in factors.T:
+        LogisticRegression(C=np.inf, class_weight="balanced").fit(codes, factor)
+    recipe = information + time.perf_counter() - started
+    compare("InfoMEC, 10,000 x 1000, against scikit-learn", cost.seconds, recipe, "s")

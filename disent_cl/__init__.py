@@ -1,4 +1,4 @@
-"""BYOL, SimSiam, fast metrics and abstract reasoning for disentanglement_lib."""
+"""Self-supervised methods, fast metrics and abstract reasoning for disentanglement_lib."""
 
 import importlib
 import os

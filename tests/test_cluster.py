@@ -60,6 +60,7 @@ def started(*arguments):
                 os.killpg(run.pid, signal.SIGKILL)
 
 
+@pytest.mark.long
 def test_failures_and_collapses_are_recorded_and_two_sweeps_share_a_folder(sweep):
     line = sweep(
         "sweep.cases = [{}, {'optimization.learning_rate': 1e30}, {'backbone.norm': 'instance'}]"
@@ -77,6 +78,7 @@ def test_failures_and_collapses_are_recorded_and_two_sweeps_share_a_folder(sweep
     assert "collapsed; its scores mean little" in Path("out/report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_local_sweep_has_no_socket_stops_whole_and_survives_a_pause(sweep):
     line = [*sweep(), "out"]
     with started(*line) as run:
@@ -95,6 +97,7 @@ def test_a_local_sweep_has_no_socket_stops_whole_and_survives_a_pause(sweep):
         assert "1 of 1 runs finished" in run.communicate()[0]
 
 
+@pytest.mark.long
 def test_a_sweep_with_a_killed_worker_ends_like_an_unbroken_one(sweep):
     line = sweep(
         "sweep.seeds = [0, 1]", "model.training_steps = 150", "model.checkpoint_seconds = 0"

@@ -4,12 +4,14 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import TINY_BYOL, results
-from disentanglement_lib.evaluation import evaluate
 from disentanglement_lib.methods.unsupervised import train
+from studies import sweep_here
 
 import disent_cl
+from disent_cl.metrics import catalog
 from disent_cl.study import sweeps
 
 ROOT = Path(__file__).parents[1]
@@ -32,19 +34,38 @@ def example(monkeypatch, tmp_path):
 
 
 def test_adding_an_encoder(example, sprites):
-    train.train_with_gin("m", False, example(0), [*TINY_BYOL, f"dataset.name = {sprites!r}"])
+    train.train_with_gin("m", False, example(1), [*TINY_BYOL, f"dataset.name = {sprites!r}"])
     assert "@tiny_net" in Path("m/results/gin/train.gin").read_text()
     assert not results("m", "train")["collapsed"]
 
 
-def test_adding_a_metric(example, byol):
-    evaluate.evaluate_with_gin(byol / "mean", "e", False, example(1))
-    assert 1 < results("e", "evaluation")["rank"] < 16
+def test_a_loss_and_a_metric_reach_a_sweep_and_its_report(example, sprites):
+    loss, _, metric, _ = blocks("extending.md", "python")
+    assert len(loss.splitlines()) < 20 and len(metric.splitlines()) < 15
+    Path("my_metric.py").write_text(metric)
+    Path("near.gin").write_text(blocks("extending.md", "gin")[2].replace("my_module", "my_metric"))
+    bindings = [*TINY_BYOL, f"dataset.name = {sprites!r}", "align_uniform.projector = [16, 8]"]
+    bindings.append("run.evaluations = {'mean': ['near.gin']}")
+    flags = [f"--gin_bindings={binding}" for binding in bindings]
+    sweep_here("--gin_config", *example(0), "--output_dir=out", *flags)
+    page = Path("out/report.html").read_text()
+    assert all(word in page for word in ("spread=0.5", "spread=2", "neighbours accuracy"))
+    assert len({results(model, "train")["loss"] for model in Path("out").glob("*/model")}) == 2
+    factors = np.random.default_rng(0).integers(3, size=(300, 2))
+    assert disent_cl.score(factors + np.random.rand(300, 2) / 9, factors, "neighbours")[
+        "neighbours"
+    ]["accuracy"] == pytest.approx(1)
+    del catalog.METRICS["neighbours"]
 
 
 def test_adding_a_data_set(example):
-    train.train_with_gin("m", False, example(2), TINY_BYOL)
-    assert disent_cl.score(disent_cl.load("m").encode, "bars", "mig")["mig"]["discrete_mig"] >= 0
+    train.train_with_gin("m", False, example(3), TINY_BYOL)
+
+    def row_and_length(images):
+        return np.column_stack([images[:, :, 0, 0].argmax(axis=1), images.sum(axis=(1, 2, 3))])
+
+    assert results("m", "train")["global_step"] == 5
+    assert disent_cl.score(row_and_length, "bars", "mig")["mig"]["discrete_mig"] == pytest.approx(1)
     assert disent_cl.load_dataset("bars").factors_num_values == [8, 8]
 
 

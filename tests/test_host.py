@@ -299,7 +299,7 @@ def test_dlib_reproduce_runs_dlibs_own_study_and_keeps_finished_stages():
     assert "Saved" not in runs[1].stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("file", sorted(DLIB.rglob("*_test.py")), ids=lambda file: file.stem)
 def test_dlibs_own_tests(file, tmp_path):
     module = ".".join(file.relative_to(DLIB.parent).with_suffix("").parts)

@@ -12,8 +12,6 @@ from conftest import TINY_BYOL, results, script
 
 ROOT = Path(__file__).parents[1]
 
-pytestmark = pytest.mark.slow
-
 
 def run(*line):
     return subprocess.run(
@@ -50,6 +48,7 @@ def assert_that_it_works(tools, data, folder):
     assert 0 < results(scores, "evaluation")["disentanglement"] < 1
 
 
+@pytest.mark.long
 def test_a_wheel_with_borrowed_dependencies(wheel, sprites, tmp_path):
     run(script("uv"), "venv", "--python", sys.executable, "env")
     tools = tmp_path / "env/bin"
@@ -62,6 +61,7 @@ def test_a_wheel_with_borrowed_dependencies(wheel, sprites, tmp_path):
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv", "oldest"])
+@pytest.mark.slow
 def test_a_wheel_and_a_git_url(installer, wheel, sprites, tmp_path):
     tools = tmp_path / "env/bin"
     run(script("uv"), "venv", "--seed", "--python", os.environ.get("PYTHON", sys.executable), "env")

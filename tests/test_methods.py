@@ -191,6 +191,7 @@ for method, state, on_gpu in pickle.load(sys.stdin.buffer):
     ],
     ids=["two", "the others"],
 )
+@pytest.mark.long
 def test_jax_trains_like_tensorflow_and_without_it(sprites, cases):
     runs = {name: training(sprites, METHODS[name], 3) for name in cases}
     request = [(METHODS[name], runs[name].get_state(), on_gpu) for name, on_gpu in cases.items()]

@@ -220,6 +220,7 @@ assert min(score["test.accuracy"] for score in scores) > 0.6, scores
 @pytest.mark.parametrize(
     "backend, on_gpu", [("tensorflow", False), ("tensorflow", True), ("jax", True)]
 )
+@pytest.mark.long
 def test_both_reasoners_learn_on_both_back_ends(backend, on_gpu):
     code = LEARNS.replace("ON_GPU", str(on_gpu))
     subprocess.run(

@@ -23,6 +23,8 @@ from disent_cl.errors import UserError
 from disent_cl.report import page, tables
 from disent_cl.report import results as reading
 
+pytestmark = pytest.mark.long
+
 RELEASE = "7635b4d"
 HERE = Path(__file__).parent
 DATA = "dataset.name = 'path:wide.npz'"

@@ -115,6 +115,7 @@ def test_later_stages_inherit_the_fit(run):
     assert "dataset.fit = 'pad'" in Path("r/results/gin/postprocess.gin").read_text()
 
 
+@pytest.mark.long
 def test_snapshots_are_scored_apart_and_a_longer_run_continues(run):
     first = run("model.snapshot_steps = [2, 4]")
     with Path("out/results.csv").open() as file:

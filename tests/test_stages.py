@@ -84,6 +84,7 @@ def test_help_and_config_errors_do_not_wait_for_tensorflow(line, answer):
     assert "tensorflow.python" not in result.stderr
 
 
+@pytest.mark.long
 def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites):
     lines = ["include 'byol.gin'", *TINY_BYOL, f"dataset.name = {sprites!r}"]
     Path("my.gin").write_text("\r\n".join(lines), "utf-8-sig")

@@ -27,6 +27,7 @@ RUNS = {
     "reasoning_simsiam": 360,
     "small_norm_ablation": 5,
     "small_reasoning_study": 16,
+    "small_two_view_methods": 6,
     "transfer": 72,
 }
 FLAGS = ("--gin_config=sweep.gin", "--output_dir=out")
@@ -179,6 +180,7 @@ def test_a_grid_over_own_code_has_a_run_per_value_and_notices_an_edit(sweep_file
     assert "was edited after the sweep began" in str(read_failures(Path("out", second)))
 
 
+@pytest.mark.long
 def test_workers_import_a_module_beside_the_gin_file(sweep_file):
     name = own_module(NET, "configs")
     lines = [f"import {name}", f"backbone.architecture = @{name}_net", "run.evaluations = {}"]

@@ -68,6 +68,7 @@ def interrupt(fit, monkeypatch):
 
 
 @pytest.mark.parametrize("name, steps", [("byol", 100), ("beta_vae", 1500)])
+@pytest.mark.long
 def test_a_killed_run_resumes_to_the_same_weights(fit, sprites, name, steps, capfd):
     """The unbroken run keeps no snapshots, so they do not change the weights either."""
     settings = {"training_steps": steps, "checkpoint_seconds": 0, "snapshot_steps": [3, steps - 1]}
@@ -126,6 +127,7 @@ def test_a_damaged_checkpoint_is_named_and_overwrite_starts_again(
     np.testing.assert_array_equal(codes("m"), codes(unbroken))
 
 
+@pytest.mark.long
 def test_a_raised_length_continues_to_the_weights_of_an_unbroken_run(fit, interrupt, capfd):
     fit("m", "moco", training_steps=3, snapshot_steps=[2])
     short, first_snapshot = codes("m"), results("m/snapshots/step2", "train")
@@ -233,6 +235,7 @@ def on_jax(sprites, *bindings):
     return command("dlib_train", *flags, bindings=bindings, env=environment)
 
 
+@pytest.mark.long
 def test_a_model_trained_on_jax_is_read_on_tensorflow(fit, sprites):
     run = on_jax(sprites)
     assert run.returncode == 0, run.stderr
@@ -252,6 +255,7 @@ def fixed_batch(backbone, dtype):
 """
 
 
+@pytest.mark.long
 def test_what_jax_cannot_export_is_refused_before_training(sprites):
     Path("rigid.py").write_text(UNEXPORTABLE)
     run = on_jax(sprites, "import rigid", "backbone.architecture = @fixed_batch")

@@ -1,6 +1,8 @@
 """The disentangling paper's check that an encoder is valid: can a small MLP read each factor?
 
-The MLP is in NumPy, so that scoring arrays starts no framework.
+The MLP is in NumPy, so that scoring arrays starts no framework. scikit-learn's has no softmax
+for each factor on a shared trunk: with one sigmoid a class it is far less accurate, and one
+network a factor takes five times as long.
 """
 
 import dataclasses
