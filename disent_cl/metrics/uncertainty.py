@@ -71,9 +71,9 @@ def jackknives(
 
     Two groups suit a fitted model, whose own unsteadiness more groups would magnify.
     """
-    rng = np.random.default_rng(0)
+    rng: np.random.Generator = np.random.default_rng(0)
     divisions = range(math.ceil(resamples / (groups - 1)))
-    return [[*map(statistic, data.without_each(groups, rng))] for _ in divisions]
+    return [[statistic(part) for part in data.without_each(groups, rng)] for _ in divisions]
 
 
 def shuffled(statistic: Callable[[Data], Value], data: Data, resamples: int) -> list[Value]:
