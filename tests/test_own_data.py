@@ -59,7 +59,17 @@ def test_a_workbook_and_utf16(images):
     Path("clean.csv").write_text(CLEAN)
     Path("wide.csv").write_text(CLEAN.replace(",", "\t"), "utf-16")
     pd.read_csv("clean.csv").to_excel("book.xlsx", index=False)
-    for name in "wide.csv", "book.xlsx":
+    with pd.ExcelWriter("covered.xlsx") as book:
+        pd.DataFrame(["Exported today"]).to_excel(
+            book, sheet_name="Read me", header=False, index=False
+        )
+        pd.read_csv("clean.csv").to_excel(book, index=False)
+    assert tables.read_table(Path("covered.xlsx")).left_out == [
+        "the sheet 'Read me' of covered.xlsx"
+    ]
+    Path("remarks.csv").write_text("# Exported: today,,\n# Source: us,,\n" + CLEAN)
+    assert list(tables.read_table(Path("remarks.csv")).cells) == CLEAN.split()[0].split(",")
+    for name in "wide.csv", "book.xlsx", "covered.xlsx":
         pd.testing.assert_frame_equal(
             tables.read_table(Path(name)).cells, tables.read_table(Path("clean.csv")).cells
         )

@@ -96,7 +96,8 @@ def _first_row(filled: list[tuple[int, Row]], body: list[Row], separator: str) -
 
     for (line, row), (next_line, following) in itertools.pairwise(filled):
         if titles := comment(row):
-            if len(titles) == len(following) and not comment(following):
+            is_padded = not any(titles[1:]) and len(used) > 1  # As a spreadsheet saves a remark.
+            if len(titles) == len(following) and not (is_padded or comment(following)):
                 return line, titles  # NumPy writes its header as the last comment.
             continue
         count = sum(map(bool, row))
@@ -174,7 +175,8 @@ def _is_header(first: Row, below: list[Row], rest: pd.DataFrame, expected_rows: 
     if not over_numbers or any(word.lower() not in cells.MISSING for word in words):
         return True
     numbers = [top for top in over_numbers if top]
-    if numbers not in ([str(start + n) for n in range(len(numbers))] for start in (0, 1)):
+    counters = ([str(start + n) for n in range(len(numbers))] for start in (0, 1))
+    if not numbers or numbers not in counters:
         return False
     # pandas' default header, 0, 1, 2, ..., could be a row of values.
     has_fractions = any(

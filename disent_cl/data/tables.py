@@ -26,13 +26,13 @@ def kind_of(path: Path) -> str:
 
 def read_table(path: Path, expected_rows: int | None = None) -> Table:
     """`expected_rows` settles whether a first row of 0, 1, 2, ... is a header."""
-    kind, origin = kind_of(path), str(path)
+    kind, origin, left_out = kind_of(path), str(path), list[str]()
     try:
         if kind in (".parquet", ".feather"):
             read = pd.read_parquet if kind == ".parquet" else pd.read_feather
             return frames.as_table(read(path), origin)
         if kind == ".xlsx":
-            text = pd.read_excel(path, header=None, dtype=str).to_csv(header=False, index=False)
+            text, left_out = _read_workbook(path)
         else:
             text = _read_text(path)
     except UserError:
@@ -45,7 +45,18 @@ def read_table(path: Path, expected_rows: int | None = None) -> Table:
         return _from_json(text, origin, by_line=kind == ".jsonl")
     data = text.encode()
     del text  # Codes can be hundreds of megabytes.
-    return frames.from_cells(delimited.parse(data, origin, expected_rows), origin)
+    table = frames.from_cells(delimited.parse(data, origin, expected_rows), origin)
+    table.left_out += left_out
+    return table
+
+
+def _read_workbook(path: Path) -> tuple[str, list[str]]:
+    """As CSV, the first sheet that is more than a cover; and the names of the others."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str)
+    longest = max(map(len, sheets.values()))
+    chosen = next(name for name, sheet in sheets.items() if 2 * len(sheet) >= longest)
+    others = [f"the sheet '{name}' of {path}" for name in sheets if name != chosen]
+    return sheets[chosen].to_csv(header=False, index=False), others
 
 
 def _read_text(path: Path) -> str:
