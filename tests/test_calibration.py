@@ -15,6 +15,7 @@ METRICS = {metric.name: metric for metric in choose_metrics("all") if metric.nee
 SIZES = {100: (4, 5, 5), 300: (5, 6, 10), 3000: (10, 15, 20)}
 Case = collections.namedtuple("Case", "width count grid route")
 CASES = [*itertools.starmap(Case, itertools.product((10, 256), SIZES, (True, False), "ad"))]
+COSTLY = {"dci", "dci_lasso", "irs", "infomec", "factor_prediction"}
 SLOW = ("dci", "factor_prediction")  # These get a third of the draws.
 
 
@@ -34,9 +35,7 @@ def make(case, seed, informative):
 def scored(case, seed, informative, names):
     codes, factors = make(case, seed, informative)
     # Costly scores have an interval by default only for few codes.
-    resamples = (
-        4 if codes.size > 160_000 and set(names) & {"dci", "dci_lasso", "irs", "infomec"} else None
-    )
+    resamples = 4 if codes.size > 160_000 and set(names) & COSTLY else None
     if case.route == "a":
         return disent_cl.score(codes, factors, names, seed=seed, resamples=resamples)
     images = np.zeros((case.count, 64, 64), np.uint8)

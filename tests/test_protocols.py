@@ -155,6 +155,14 @@ def test_a_dealer_gives_no_image_twice_and_refuses_forced_repeats(sprites):
         dealer.sample_observations_from_factors(np.zeros((20, 4), int), random_state)
 
 
+def test_factor_vae_reads_many_codes_of_unit_length_from_few_images():
+    rng = np.random.default_rng(0)
+    factors = rng.integers(8, size=(1500, 4))
+    codes = np.repeat(factors - 3.5, 250, axis=1) + rng.normal(0, 0.1, (1500, 1000))
+    codes /= np.linalg.norm(codes, axis=1, keepdims=True)
+    assert disent_cl.score(codes, factors, "factor_vae")["factor_vae"]["eval_accuracy"] > 0.95
+
+
 def test_only_a_vaes_own_codes_are_pruned(byol, vae):
     prune_all = "prune_dims.threshold = 100"
     assert scored(byol / "mean", "metrics/factor_vae.gin", prune_all)["num_active_dims"] == 16

@@ -62,7 +62,7 @@ def dci_lasso(sampler: Sampler, num_train: int = NUM_TRAIN, alpha: float = 0.02)
 
     pool = sampler.pool(num_train)
     pool = pool.with_codes(sampler.scaler(pool.codes)(pool.codes))
-    spread = uncertainty.spread(fit, pool, sampler.costly_resamples("DCI-Lasso", pool))
+    spread = uncertainty.spread(fit, pool, sampler.costly_resamples("DCI-Lasso", pool), groups=5)
     if not spread.observed.any():
         raise NotComputable(f"Lasso at alpha {alpha} finds no code that predicts a factor")
     return importance.scores(spread)

@@ -5,7 +5,6 @@ for each factor on a shared trunk: with one sigmoid a class it is far less accur
 network a factor takes five times as long.
 """
 
-import dataclasses
 import itertools
 from collections.abc import Sequence
 
@@ -20,11 +19,12 @@ from disent_cl.metrics.metric import (
     Metric,
 )
 from disent_cl.metrics.sampler import Sampler
-from disent_cl.metrics.samples import Scores, labels
+from disent_cl.metrics.samples import Scores, Split, labels
 
 HIDDEN = (256, 128, 100)
 BATCH = 256
 LEARNING_RATE = 2e-3
+MOST_REFITS = 4
 THRESHOLD = 0.8
 SPECIAL_THRESHOLDS = {
     "dsprites": {"shape": 0.95, "scale": 0.95, "orientation": 0.5},
@@ -70,11 +70,31 @@ def factor_prediction(
     sampler: Sampler, num_train: int = 100_000, num_test: int = NUM_TEST, steps: int | None = None
 ) -> Scores:
     """Trains with Adam at a falling rate, by default for 30 epochs and at least 500 steps."""
-    split, rng = sampler.split(num_train, num_test).standardized(), np.random.default_rng(0)
-    count = len(split.train.codes)
+
+    def accuracy(part: Split) -> float:
+        return np.mean(_guesses(part, steps) == part.test.factors)
+
+    split = sampler.split(num_train, num_test).standardized()
+    guesses = _guesses(split, steps)
+    accuracies = (guesses == split.test.factors).mean(axis=0)
+    # The network's own fit varies more than the test images alone would say.
+    resamples = min(MOST_REFITS, sampler.costly_resamples("Factor prediction", split.train))
+    parts = uncertainty.jackknives(accuracy, split, resamples)
+    chance = uncertainty.chance_of(guesses, split.test)
+    spread = uncertainty.Spread(accuracies.mean(), parts, [chance])
+    scores = spread.score("mean_test_accuracy", least_reach=3 / len(split.test))
+    needed = thresholds(sampler.data.name, split.test.names)
+    scores |= predictors.by_factor("test_accuracy", accuracies, split.test)
+    scores |= predictors.by_factor("threshold", needed, split.test)
+    return scores | {"valid": float((accuracies > needed).all())}
+
+
+def _guesses(split: Split, steps: int | None) -> np.ndarray:
+    """The factors [test samples, factors] that a network reads, once it has learnt the others."""
+    count, rng = len(split.train), np.random.default_rng(0)
     steps = steps or max(500, 30 * count // BATCH)
-    both = np.concatenate([split.train.factors, split.test.factors])
-    classes = np.column_stack([labels(column) for column in both.T])
+    values = [np.unique(column) for column in split.train.factors.T]
+    classes = np.column_stack([labels(column) for column in split.train.factors.T])
     ends = np.cumsum([0, *classes.max(axis=0) + 1])
     heads, classes = [*map(slice, ends[:-1], ends[1:])], classes + ends[:-1]
     widths = [split.train.codes.shape[1], *HIDDEN, ends[-1]]
@@ -93,14 +113,8 @@ def factor_prediction(
             square += 0.001 * (slope * slope - square)
             layer -= rate * mean / (np.sqrt(square) + 1e-8)
     logits = activations(layers, split.test.codes)[-1]
-    guesses = np.column_stack([logits[:, head].argmax(axis=1) + head.start for head in heads])
-    test = dataclasses.replace(split.test, factors=classes[count:])
-    scores = uncertainty.accuracy("mean_test_accuracy", guesses, test)
-    accuracies = (guesses == test.factors).mean(axis=0)
-    needed = thresholds(sampler.data.name, split.test.names)
-    scores |= predictors.by_factor("test_accuracy", accuracies, split.test)
-    scores |= predictors.by_factor("threshold", needed, split.test)
-    return scores | {"valid": float((accuracies > needed).all())}
+    each = zip(values, heads, strict=True)
+    return np.column_stack([known[logits[:, head].argmax(axis=1)] for known, head in each])
 
 
 def _require_steps(setting: str, value: object) -> None:

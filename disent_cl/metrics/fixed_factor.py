@@ -9,6 +9,7 @@ are drawn from those that have that value.
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -88,10 +89,10 @@ def factor_vae(
         zeros = dict.fromkeys(["eval_accuracy", "train_accuracy", "num_active_dims"], 0)
         return zeros | {"not_computed": reason}  # dlib's values.
 
-    def fit(steadiest: np.ndarray, fixed: np.ndarray) -> Classifier:
-        tally = np.zeros((active.sum(), fixed.max() + 1), np.int64)
+    def fit(steadiest: np.ndarray, fixed: np.ndarray, leaning: Any = 0) -> Classifier:
+        tally = np.zeros((active.sum(), sampler.data.num_factors))
         np.add.at(tally, (steadiest, fixed), 1)
-        return tally.argmax(axis=1).take
+        return np.argmax(tally + leaning, axis=1).take
 
     def votes(count: int) -> Votes:
         batches, fixed = _published_batches(sampler, count, batch_size, paired=False)
@@ -101,11 +102,25 @@ def factor_vae(
     if sampler.holds_out:
         split = split.with_codes(lambda codes: codes[:, active]).standardized()
         read = partial(Groups.steadiest_codes, batch_size=batch_size)
-        scores = _score_held_out(split, read, fit, num_train, num_eval, sampler.resamples())
+        # Few images give most of many codes no vote. Half a vote goes to each code's own factor.
+        leaning = np.eye(sampler.data.num_factors)[_steadying_factors(split.train)] / 2
+        counts = num_train, num_eval, sampler.resamples()
+        scores = _score_held_out(split, read, partial(fit, leaning=leaning), *counts)
     else:
         train = votes(num_train)
         scores = _score_published(sampler, fit(*train), train, votes(num_eval))
     return scores | {"num_active_dims": int(active.sum())}
+
+
+def _steadying_factors(samples: Samples) -> np.ndarray:
+    """For each code, the factor that leaves it the least variance when it is held fixed."""
+    squares = np.square(samples.codes).sum(axis=0)
+    left = []
+    for factor in samples.factors.T:
+        values, counts = np.unique(factor, return_counts=True)
+        sums = np.array([samples.codes[factor == value].sum(axis=0) for value in values])
+        left.append((squares - (1 / counts) @ np.square(sums)) / (len(samples) - len(values)))
+    return np.argmin(left, axis=0)
 
 
 def _held_out_split(sampler: Sampler, num_train: int, num_eval: int) -> Split:

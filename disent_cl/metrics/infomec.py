@@ -25,11 +25,16 @@ def infomec(sampler: Sampler, num_train: int = NUM_TRAIN, num_test: int = NUM_TE
         raise NotComputable("no code varies")
     pool = pool.with_codes(scaling.standardized(pool.codes))
     active = pool.with_codes(pool.codes[:, ranges > ACTIVE_SHARE * ranges.max()])
-    spread = uncertainty.spread(_shares, active, sampler.costly_resamples("InfoMEC", active))
+    resamples = sampler.costly_resamples("InfoMEC", active)
+    spread = uncertainty.spread(_shares, active, resamples)
     scores = spread.score("infom", concentration)
     scores |= spread.score("infoc", lambda shares: concentration(shares.T))
     scores |= {"infoe": _fitted_explicitness(pool), "num_active_dims": active.codes.shape[1]}
-    return scores | _held_out_explicitness(split.standardized(), sampler.resamples())
+    split = split.standardized()
+    parts = uncertainty.jackknives(_held_out_explicitness, split, resamples)
+    return scores | uncertainty.Spread(_held_out_explicitness(split), parts, [0.0]).score(
+        "infoe_test"
+    )
 
 
 def _shares(samples: Samples) -> np.ndarray:
@@ -74,7 +79,7 @@ def _fitted_explicitness(pool: Samples) -> float:
     return float(1 - np.mean(losses))
 
 
-def _held_out_explicitness(split: Split, resamples: int) -> Scores:
+def _held_out_explicitness(split: Split) -> float:
     """Wide codes make the model far too sure, so it is cooled on a fifth of the training images."""
     from scipy.optimize import minimize_scalar
 
@@ -94,16 +99,7 @@ def _held_out_explicitness(split: Split, resamples: int) -> Scores:
         return losses(split.test)(cooling)
 
     models = predictors.fit_logistic(train, **UNPENALISED)
-    gains = 1 - np.column_stack([test_losses(model, i) for i, model in enumerate(models)])
-
-    def gain(samples: Samples) -> float:
-        return samples.codes.mean()
-
-    judged = split.test.with_codes(gains)
-    spread = uncertainty.Spread(
-        gain(judged), uncertainty.jackknives(gain, judged, resamples), [0.0]
-    )
-    return spread.map(lambda value: max(0.0, value)).score("infoe_test")
+    return max(0.0, 1 - float(np.mean([test_losses(model, i) for i, model in enumerate(models)])))
 
 
 METRICS = (

@@ -81,8 +81,8 @@ class Sampler:
             if samples.codes.size <= size:
                 return resamples
         self.note(
-            f"{label} has no interval or chance level, which are slow for so many codes. To get "
-            "them, set resamples (in gin, bootstrap.resamples) to 4 or more."
+            f"{label} has no interval, which is slow for so many codes and images. To get "
+            "one, set resamples (in gin, bootstrap.resamples) to 4 or more."
         )
         return 0
 

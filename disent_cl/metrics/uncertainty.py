@@ -98,12 +98,16 @@ def mean_of(key: str, outcomes: np.ndarray, images: np.ndarray, chance: float) -
     return annotated(key, outcomes.mean(), _reach(deviation, max(1, len(each) - 1)), chance)
 
 
-def accuracy(key: str, predictions: np.ndarray, test: Samples) -> Scores:
-    """Of predictions [samples, factors]. Chance is that of dealing them to the images at random."""
+def chance_of(predictions: np.ndarray, test: Samples) -> float:
+    """The accuracy of predictions [samples, factors] that are dealt to the images at random."""
     chances = []
     for guesses, truth in zip(predictions.T, test.factors.T, strict=True):
         kinds, counts = np.unique(guesses, return_counts=True)
         shares = np.mean(kinds[:, None] == truth, axis=1)
         chances.append(shares @ counts / len(truth))
+    return float(np.mean(chances))
+
+
+def accuracy(key: str, predictions: np.ndarray, test: Samples) -> Scores:
     right = (predictions == test.factors).mean(axis=1)
-    return mean_of(key, right, test.images, float(np.mean(chances)))
+    return mean_of(key, right, test.images, chance_of(predictions, test))

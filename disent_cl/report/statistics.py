@@ -1,4 +1,8 @@
-"""Rank correlations with bootstrap intervals over encoders. NaN marks a missing run."""
+"""Rank correlations with bootstrap intervals over encoders. NaN marks a missing run.
+
+The resamples are weights, so that one sort ranks them all. SciPy's bootstrap takes over four times
+as long, which would more than double the time of a large study's report.
+"""
 
 import functools
 from typing import NamedTuple
