@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import random
@@ -52,6 +53,26 @@ def shared():
     if not SHARED.exists():
         pytest.skip("the outside data is not here")
     return SHARED
+
+
+@pytest.fixture
+def interrupt_once(monkeypatch):
+    """A context in which training stops after its first checkpoint."""
+    from disent_cl.stages.journal import Journal
+
+    save = Journal.checkpoint
+
+    def save_and_stop(journal, state=dict, now=False):
+        save(journal, state, now=True)
+        raise KeyboardInterrupt
+
+    @contextlib.contextmanager
+    def stopping():
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Journal, "checkpoint", save_and_stop)
+            yield
+
+    return stopping
 
 
 def script(name):

@@ -16,7 +16,11 @@ from disent_cl.stages.metric_configurables import gin_sampler
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())
 SIMSIAM = ["simsiam.projector = [32, 32, 32]", "simsiam.predictor_hidden = [8]"]
-MODELS = {"byol": TINY_BYOL, "simsiam": TINY_BYOL + SIMSIAM, "beta_vae": TINY_VAE}
+MODELS = {
+    "byol": TINY_BYOL,
+    "simsiam": TINY_BYOL + SIMSIAM,
+    "beta_vae": [*TINY_VAE, "model.estimator = True"],
+}
 FEW_SAMPLES = [
     *(
         f"{metric}.{count} = 400"

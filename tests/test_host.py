@@ -282,11 +282,8 @@ def test_aggregating_results(byol):
     ) == [5, 5]
 
 
-@pytest.mark.parametrize(
-    "name", ["dlib_udr", "dlib_train_semi_supervised", "dlib_train_weakly_supervised"]
-)
-def test_commands_that_the_wheel_lacks_say_so(name):
-    assert_one_line_error(command(name), "wheel does not contain")
+def test_a_command_that_the_wheel_lacks_says_so():
+    assert_one_line_error(command("dlib_train_semi_supervised"), "wheel does not contain")
 
 
 @pytest.mark.slow

@@ -175,6 +175,31 @@ def test_published_scores_appear_only_beside_the_papers_protocol():
         assert ("0.669" in report.write(Path(str(index)))) == (not change)
 
 
+@pytest.mark.parametrize(
+    "model, settings, row",
+    [
+        ("@vae()", {"vae.beta": "4.0"}, ["beta-VAE, published", "", "0.393"]),
+        ("@dip_vae()", {"dip_vae.dip_type": "'ii'"}, ["DIP-VAE-II, published", "", "0.123"]),
+        ("@slow_vae()", {}, ["SlowVAE, published", "", "0.477"]),
+    ],
+)
+def test_a_baseline_at_full_length_is_followed_by_its_published_row(model, settings, row):
+    trained = settings | {"model.model": model, "dataset.name": "'dsprites_full'"}
+    aggregate = {f"train_config.{key}": value for key, value in trained.items()} | {
+        "train_provenance.weakly_supervised": "slow" in model,
+        "postprocess_config.postprocess.postprocess_fn": "@mean_representation",
+        "evaluation_config.evaluation.evaluation_fn": "@dci",
+        "evaluation_config.dataset.name": "'dsprites_full'",
+        "evaluation_config.dci.num_train": "10000",
+        "evaluation_results.disentanglement": 0.5,
+    }
+    for steps, published in (300_000, [row]), (3000, []):
+        write(f"{steps}/dci", "evaluation", aggregate | {"train_results.global_step": steps})
+        (table,) = tables.score_tables(reading.read(Path(str(steps))))
+        assert table.rows[1:] == published
+        assert ("weakly supervised" in table.rows[0][0]) == ("slow" in model)
+
+
 def test_a_folder_without_results_is_refused():
     with pytest.raises(UserError, match="no finished results"):
         report.write(Path())

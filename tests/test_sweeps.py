@@ -16,7 +16,9 @@ from disent_cl.study import reproduce, sweeps
 
 # As docs/sweeps.md gives them.
 RUNS = {
-    **{f"benchmark_{n}": 21 for n in ("dsprites", "cars3d", "smallnorb", "shapes3d", "celeba")},
+    **{f"benchmark_{n}": 27 for n in ("cars3d", "smallnorb", "celeba")},
+    "benchmark_dsprites": 39,
+    "benchmark_shapes3d": 33,
     "ablation_norm": 105,
     "ablation_crop": 27,
     "ablation_learning_rate": 24,
@@ -28,6 +30,7 @@ RUNS = {
     "small_norm_ablation": 5,
     "small_reasoning_study": 16,
     "small_two_view_methods": 6,
+    "small_baselines": 9,
     "transfer": 72,
 }
 FLAGS = ("--gin_config=sweep.gin", "--output_dir=out")

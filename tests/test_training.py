@@ -15,14 +15,16 @@ from disentanglement_lib.postprocessing import postprocess
 
 import disent_cl
 from disent_cl.errors import UserError
-from disent_cl.stages.journal import Journal
 
 PROBE = np.random.default_rng(0).random((4, 64, 64, 1))
 TINY = {
     "byol": TINY_BYOL,
     "beta_vae": [*TINY_VAE, "encoder.num_latent = 3"],
+    "estimator": [*TINY_VAE, "encoder.num_latent = 3", "model.estimator = True"],
     "moco": [*TINY_BYOL, "moco.projector = [16, 8]"],
 }
+
+FILES = {name: f"{name}.gin" for name in TINY} | {"estimator": "beta_vae.gin"}
 
 
 def codes(folder):
@@ -45,36 +47,30 @@ def fit(sprites):
     def run(folder, name="byol", *bindings, overwrite=False, **settings):
         lines = [*TINY[name], f"dataset.name = {sprites!r}", *bindings]
         lines += [f"model.{key} = {value!r}" for key, value in settings.items()]
-        train.train_with_gin(folder, overwrite, [f"{name}.gin"], lines)
+        train.train_with_gin(folder, overwrite, [FILES[name]], lines)
 
     return run
 
 
 @pytest.fixture
-def interrupt(fit, monkeypatch):
+def interrupt(fit, interrupt_once):
     """Like `fit`, but stops after the first checkpoint."""
-    save = Journal.checkpoint
-
-    def save_and_stop(journal, state=dict, now=False):
-        save(journal, state, now=True)
-        raise KeyboardInterrupt
 
     def run(*arguments, **settings):
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Journal, "checkpoint", save_and_stop)
+        with interrupt_once():
             fit(*arguments, **settings)
 
     return run
 
 
-@pytest.mark.parametrize("name, steps", [("byol", 100), ("beta_vae", 1500)])
+@pytest.mark.parametrize("name, steps", [("byol", 100), ("estimator", 1500)])
 @pytest.mark.long
 def test_a_killed_run_resumes_to_the_same_weights(fit, sprites, name, steps, capfd):
     """The unbroken run keeps no snapshots, so they do not change the weights either."""
     settings = {"training_steps": steps, "checkpoint_seconds": 0, "snapshot_steps": [3, steps - 1]}
     bindings = [*TINY[name], f"dataset.name = {sprites!r}"]
     bindings += [f"model.{key} = {value}" for key, value in settings.items()]
-    flags = [f"--gin_config={name}.gin", "--model_dir=m"]
+    flags = [f"--gin_config={FILES[name]}", "--model_dir=m"]
     flags += [f"--gin_bindings={binding}" for binding in bindings]
     with subprocess.Popen([script("dlib_train"), *flags]) as process:
         while process.poll() is None and not os.path.exists("m.partial/stage.json"):
@@ -109,11 +105,9 @@ def test_a_checkpoint_of_format_1_resumes_by_position(fit, interrupt):
 
 
 @pytest.mark.parametrize(
-    "name, file", [("byol", "checkpoint.npz"), ("beta_vae", "tf_checkpoint/*.data-*")]
+    "name, file", [("byol", "checkpoint.npz"), ("estimator", "tf_checkpoint/*.data-*")]
 )
-def test_a_damaged_checkpoint_is_named_and_overwrite_starts_again(
-    fit, interrupt, name, file, request
-):
+def test_a_damaged_checkpoint_is_named_and_overwrite_starts_again(fit, interrupt, name, file, byol):
     interrupt("m", name)
     (path,) = Path("m.partial").glob(file)
     whole = path.read_bytes()
@@ -123,8 +117,9 @@ def test_a_damaged_checkpoint_is_named_and_overwrite_starts_again(
         with pytest.raises(UserError, match=r"m\.partial/\S+ is damaged\. Add --overwrite"):
             fit("m", name)
     fit("m", name, overwrite=True)
-    unbroken = request.getfixturevalue({"byol": "byol", "beta_vae": "vae"}[name]) / "model"
-    np.testing.assert_array_equal(codes("m"), codes(unbroken))
+    if name == "estimator":
+        fit("whole", name)
+    np.testing.assert_array_equal(codes("m"), codes(byol / "model" if name == "byol" else "whole"))
 
 
 @pytest.mark.long
@@ -147,7 +142,7 @@ def test_a_raised_length_continues_to_the_weights_of_an_unbroken_run(fit, interr
     assert (found["snapshot"], found["family"], found["queue_size"]) == (7, "MoCo v2", 72)
 
 
-def test_a_run_that_cannot_continue_says_why_and_stays(fit, byol, vae):
+def test_a_run_that_cannot_continue_says_why_and_stays(fit, byol):
     def refused(folder, name, *bindings, why, **settings):
         before = results(folder, "train")
         with pytest.raises(UserError, match=f"cannot continue: .*{why}.*--overwrite"):
@@ -159,9 +154,9 @@ def test_a_run_that_cannot_continue_says_why_and_stays(fit, byol, vae):
     refused("m", "byol", training_steps=9, snapshot_steps=[2], why="no snapshot at step 2")
     os.remove("m/weights.npz")
     refused("m", "byol", training_steps=9, why="holds no weights")
-    shutil.copytree(vae / "model", "v")
-    refused("v", "beta_vae", training_steps=9, why="dlib's models")
-    fit("v", "beta_vae", training_steps=9, overwrite=True)
+    fit("v", "estimator")
+    refused("v", "estimator", training_steps=9, why="dlib's Estimator")
+    fit("v", "estimator", training_steps=9, overwrite=True)
     assert (results("v", "train")["global_step"], provenance("v")["family"]) == (9, "VAE")
     cosine = "optimization.optimizer = 'sgd'"
     fit("c", "byol", cosine, training_steps=0)
@@ -183,19 +178,20 @@ def test_another_method_starts_from_a_model_on_other_data(fit, byol, sprites, ca
     with pytest.raises(UserError, match=r"would replace model\.init_from"):
         fit("m", "moco", init_from="m", overwrite=True)
     with pytest.raises(UserError, match="another kind of model"):
-        fit("v", "beta_vae", init_from=start)
+        fit("v", "estimator", init_from=start)
 
 
-def test_a_vae_starts_from_a_snapshot_with_a_new_optimiser(fit, vae):
+def test_the_estimator_starts_from_a_snapshot_with_a_new_optimiser(fit):
     import tensorflow as tf
 
-    fit("m", "beta_vae", training_steps=7, snapshot_steps=[0, 5])
-    np.testing.assert_array_equal(codes("m/snapshots/step5"), codes(vae / "model"))
+    fit("m", "estimator", training_steps=7, snapshot_steps=[0, 5])
+    fit("short", "estimator")
+    np.testing.assert_array_equal(codes("m/snapshots/step5"), codes("short"))
     assert disent_cl.load("m/snapshots/step0").unit_prior
     start = {"init_from": "m/snapshots/step5", "random_seed": 1}
     fit("next", "beta_vae", training_steps=2, snapshot_steps=[0], **start)
-    np.testing.assert_array_equal(codes("next/snapshots/step0"), codes(vae / "model"))
-    assert 0 < np.abs(codes("next") - codes(vae / "model")).max() < 2
+    np.testing.assert_array_equal(codes("next/snapshots/step0"), codes("short"))
+    assert 0 < np.abs(codes("next") - codes("short")).max() < 2
     saved = tf.train.load_checkpoint("next/snapshots/step0/tf_checkpoint")
     slots = [name for name in saved.get_variable_to_shape_map() if name.endswith("/Adam")]
     assert slots and not any(saved.get_tensor(name).any() for name in slots)
@@ -267,8 +263,10 @@ def test_a_vae_trains_with_our_encoder_and_its_batch_statistics(fit):
     import tensorflow as tf
 
     ours = ["backbone.norm = 'batch'", "backbone.num_latent = 16"]
-    fit("m", "beta_vae", "encoder.encoder_fn = @backbone_encoder", *ours)
-    saved = tf.train.load_checkpoint("m/tf_checkpoint")
+    for name in "estimator", "beta_vae":
+        fit(name, name, "encoder.encoder_fn = @backbone_encoder", *ours)
+        assert codes(name).shape == (4, 3)
+    saved = tf.train.load_checkpoint("estimator/tf_checkpoint")
     assert np.abs(saved.get_tensor("encoder/backbone/4_mean")).max() > 0
     assert np.abs(saved.get_tensor("encoder/backbone/0_kernel/Adam")).max() > 0
-    assert codes("m").shape == (4, 3)
+    assert np.abs(np.load("beta_vae/weights.npz")["encoder/4_mean"]).max() > 0

@@ -3,11 +3,14 @@
 import builtins
 import contextlib
 import functools
+import importlib.abc
 import importlib.util
 import logging
 import os
+import pkgutil
 import sys
 import warnings
+from collections.abc import Mapping
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -18,7 +21,7 @@ from disent_cl import console
 from disent_cl.compat import gin_support, old_names, patching, views
 from disent_cl.errors import UserError
 
-UNSHIPPED = ("evaluation.udr", "methods.semi_supervised", "methods.weak", "validation")
+UNSHIPPED = ("methods.semi_supervised", "validation")
 
 
 def find_gin_tf(path: Any) -> ModuleSpec | None:
@@ -32,17 +35,31 @@ def find_gin_tf(path: Any) -> ModuleSpec | None:
     return empty
 
 
-def find_dlib(name: str, path: Any, overrides: patching.Table) -> ModuleSpec | None:
+def find_dlib(
+    name: str, path: Any, overrides: patching.Table, supplied: Mapping[str, Mapping[str, str]]
+) -> ModuleSpec | None:
     _activate()
-    spec = PathFinder.find_spec(name, path)
-    if spec is None and name.partition(".")[2] in UNSHIPPED:
+    spec, short = PathFinder.find_spec(name, path), name.partition(".")[2]
+    if spec is None and short in supplied:
+        return ModuleSpec(name, _SuppliedLoader(supplied[short]), is_package=True)
+    if spec is None and short in UNSHIPPED:
         raise UserError(
-            f"This needs {name}, which the disentanglement-lib 1.5 wheel does not contain. UDR and "
-            "semi- or weakly-supervised training are not available; use dlib's Git repository."
+            f"This needs {name}, which the disentanglement-lib 1.5 wheel does not contain. "
+            "Semi-supervised training is not available; use dlib's Git repository."
         )
     if spec and isinstance(spec.loader, SourceFileLoader):
         spec.loader = _DlibLoader(name, spec.loader.path, overrides)
     return spec
+
+
+class _SuppliedLoader(importlib.abc.Loader):
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.names = names
+
+    def exec_module(self, module: ModuleType) -> None:
+        with gin.unlock_config():
+            for name, ours in self.names.items():
+                setattr(module, name, pkgutil.resolve_name(f"disent_cl.{ours}"))
 
 
 class _DlibLoader(SourceFileLoader):

@@ -107,14 +107,14 @@ def dlib_import(
 
 
 def serve_script() -> None:
-    """Hands dlib_evaluate a view for its own import of TensorFlow, which it makes before --help."""
+    """Hands one of dlib's scripts a view for its own import of TensorFlow, made before --help."""
     real, script = builtins.__import__, vars(sys.modules["__main__"])
 
     def once(name: str, globals: Any = None, *arguments: Any, **options: Any) -> Any:
-        if globals is not script or name != V1:
+        if globals is not script or name not in (V1, "tensorflow"):
             return real(name, globals, *arguments, **options)
         builtins.__import__ = real
-        return dlib_import(name, globals, *arguments, **options)
+        return dlib_import(V1, globals, *arguments, **options)
 
     builtins.__import__ = once
 

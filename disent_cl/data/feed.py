@@ -35,6 +35,17 @@ class Feed:
             return {"rows_of_pixels": self.rows(step).astype(np.int32)}
         return {"pixels": self.pixels(step)}
 
+    def batch_with(self, factors: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Like `batch`, for images of a grid that have these factors."""
+        random_state = np.random.RandomState(rng.bit_generator)
+        if not self.stored:
+            images = self.data.sample_observations_from_factors(factors, random_state)
+            return {"pixels": _to_bytes(images)}
+        ids = self.data.ids_from_factors(factors, random_state)
+        if self.resident:
+            return {"rows_of_pixels": ids.astype(np.int32)}
+        return {"pixels": self.data.pixels(ids)}
+
     def rows(self, step: int) -> np.ndarray:
         """Positions in `all_pixels`. An epoch drops the images that do not fill a batch."""
         epoch, batch = divmod(step, self.steps_per_epoch)
@@ -48,7 +59,7 @@ class Feed:
         """uint8 [batch, height, width, channels]."""
         if self.stored:
             return self.data.pixels(self._to_ids(self.rows(step)))
-        return np.round(255 * self.observations(step)).astype(np.uint8)
+        return _to_bytes(self.observations(step))
 
     def observations(self, step: int) -> np.ndarray:
         """The same as float32 in [0, 1]."""
@@ -59,6 +70,10 @@ class Feed:
 
     def _to_ids(self, rows: np.ndarray) -> np.ndarray:
         return rows if self._ids is None else self._ids[rows]
+
+
+def _to_bytes(images: Any) -> np.ndarray:
+    return np.round(255 * np.asarray(images)).astype(np.uint8)
 
 
 @functools.lru_cache(maxsize=2)

@@ -89,3 +89,17 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
         return (compiled() if is_fusing() else function)(*arguments)
 
     return call
+
+
+def input_gradient(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """The gradient of `function`'s sum. A loss that uses it can be differentiated again."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.grad(lambda x: function(x).sum())(x)
+    import tensorflow as tf
+
+    with fusing(False), tf.GradientTape() as tape:
+        tape.watch(x)
+        outputs = function(x)
+    return tape.gradient(outputs, x)

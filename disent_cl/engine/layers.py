@@ -25,9 +25,12 @@ class Linear(layers.Layer):
         self.bias = self.add_weight((outputs,), "zeros" if initializer else uniform(), name="bias")
         self.built = True
 
+    def effective_kernel(self) -> Tensor:
+        return self.kernel
+
     def call(self, x: Tensor) -> Tensor:
         inputs, outputs = self.kernel.shape
-        flat = ops.matmul(ops.reshape(x, (-1, inputs)), self.kernel) + self.bias
+        flat = ops.matmul(ops.reshape(x, (-1, inputs)), self.effective_kernel()) + self.bias
         return ops.reshape(flat, (-1, *x.shape[1:-1], outputs))
 
 

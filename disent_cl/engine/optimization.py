@@ -1,4 +1,4 @@
-"""The optimiser's settings. They are checked without a framework."""
+"""The optimisers' settings. They are checked without a framework."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -49,3 +49,16 @@ class Optimization:
         if self.optimizer == "adam":
             return Decayed(rate, epsilon=1e-8)
         return Decayed(rate, momentum=float(self.momentum))
+
+
+@dataclass(frozen=True)
+class Adam:
+    learning_rate: float
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    def make(self) -> Any:
+        from keras import optimizers
+
+        return optimizers.Adam(float(self.learning_rate), self.beta1, self.beta2, self.epsilon)

@@ -5,11 +5,15 @@ import functools
 import glob
 import os
 import sys
+from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from disent_cl.compat import gin_support, views
 from disent_cl.errors import ConfigError, UserError
+
+WEAK_PIPELINE = "dlib_reproduce_weakly_supervised"
+GLOBS = ("gin_postprocess_config_glob", "gin_evaluation_config_glob")
 
 
 @functools.cache
@@ -33,7 +37,7 @@ def prepare_dlib_command() -> None:
 
     start()
     app.call_after_init(_after_flags)
-    if dlib_command() == "dlib_evaluate":
+    if dlib_command() in ("dlib_evaluate", "dlib_udr", WEAK_PIPELINE):
         views.serve_script()
 
 
@@ -81,21 +85,51 @@ def _after_flags() -> None:
         names = ("study", "model_num", "output_directory", "model_dir", "only_print", "overwrite")
         if reproduce.run_if_ours(*map(_flag, names)):
             sys.exit(0)
-    pattern = _flag("gin_evaluation_config_glob")
-    if pattern is None:
-        return
-    if not _flag("output_dir"):
-        raise ConfigError("--gin_evaluation_config_glob needs --output_dir. Add it.")
-    candidates = [pattern, os.path.join(gin_support.installed_configs(), pattern)]
-    matching = next((candidate for candidate in candidates if glob.glob(candidate)), None)
-    if matching is None:
-        raise ConfigError(f"No gin file matches {pattern!r}. Try 'metrics/*.gin'.")
-    flags.FLAGS["gin_evaluation_config_glob"].value = matching
+    if dlib_command() == WEAK_PIPELINE:
+        model = [] if _flag("model_dir") else ["gin_model_config_dir", "gin_model_config_name"]
+        _require_flags("It", "output_directory", "pipeline_seed", *model, *GLOBS)
+    elif _flag("gin_evaluation_config_glob") is not None:
+        _require_flags("--gin_evaluation_config_glob", "output_dir")
+    for name in GLOBS:
+        if _flag(name) is not None:
+            flags.FLAGS[name].value = _found(_flag(name))
+    if dlib_command() == "dlib_udr":
+        _run_udr()
+        sys.exit(0)
+
+
+def _require_flags(who: str, *names: str) -> None:
+    for name in names:
+        if _flag(name) is None:
+            raise ConfigError(f"{who} needs --{name}. Add it.")
+
+
+def _found(pattern: str) -> str:
+    """Here, or else among the installed configs."""
+    for candidate in pattern, os.path.join(gin_support.installed_configs(), pattern):
+        if glob.glob(candidate):
+            return candidate
+    raise ConfigError(f"No gin file matches {pattern!r}. Try 'metrics/*.gin'.")
+
+
+def _run_udr() -> None:
+    """In place of the script's own loop, whose mistakes in a config end in a traceback."""
+    from disent_cl.stages import config
+    from disent_cl.study import udr
+
+    jobs = {_flag("output_dir"): _flag("gin_config")}
+    if pattern := _flag("gin_evaluation_config_glob"):
+        files = sorted(map(Path, glob.glob(pattern)))
+        jobs = {Path(_flag("output_dir"), file.stem): [file] for file in files}
+    for folder, files in jobs.items():
+        with config.configured(files, _flag("gin_bindings")):
+            udr.evaluate(_flag("model_dirs"), folder)
 
 
 def dropped_bindings() -> list[str]:
     """The --gin_bindings that dlib_evaluate forgets when it is given a glob."""
-    return _flag("gin_bindings") if _flag("gin_evaluation_config_glob") else []
+    forgets = dlib_command() == "dlib_evaluate" and _flag("gin_evaluation_config_glob")
+    return _flag("gin_bindings") if forgets else []
 
 
 def runs_many_stages() -> bool:

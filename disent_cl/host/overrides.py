@@ -80,3 +80,11 @@ OVERRIDES: dict[str, dict[str, Override]] = {
         ),
     },
 }
+
+# Modules that dlib's commands import and its wheel lacks, with ours for each of their names.
+SUPPLIED: dict[str, dict[str, str]] = {
+    "methods.weak": {},
+    "methods.weak.train_weak_lib": {"train_with_gin": "host.entries:train_with_gin"},
+    "evaluation.udr": {},
+    "evaluation.udr.evaluate": {"evaluate": "study.udr:evaluate"},
+}

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, dataclass_t
 import gin
 
 from disent_cl.engine.optimization import Optimization
-from disent_cl.errors import require_between, require_count, require_flag, require_widths
-from disent_cl.networks.settings import Augmentation, Backbone
+from disent_cl.errors import DataError, require_between, require_count, require_flag, require_widths
+from disent_cl.networks.settings import MOST_CODES, Augmentation, Backbone
 
 if TYPE_CHECKING:
     from disent_cl.data.feed import Feed
@@ -21,6 +21,7 @@ Widths = Annotated[Sequence[int], require_widths]
 Share = Annotated[float, partial(require_between, low=0, high=1)]
 Strength = Annotated[float, partial(require_between, low=0)]
 Temperature = Annotated[float, partial(require_between, low=1e-3, high=1e3)]
+Count = Annotated[int, partial(require_count, most=MOST_CODES)]
 PLAIN_RULES: dict[Any, Callable[[str, Any], None]] = {
     float: partial(require_between, low=-math.inf),
     int: partial(require_count, least=0),
@@ -33,6 +34,11 @@ augmentation = gin.external_configurable(Augmentation, "augmentation")
 optimization = gin.external_configurable(Optimization, "optimization")
 
 
+def elsewhere(read: Callable[[], Any]) -> Any:
+    """A field that is bound, and checked, under other gin names than the method's own."""
+    return dataclasses.field(default_factory=read, metadata={"elsewhere": True})
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Method:
     """A way to get an encoder: its settings, as fields. It imports no framework."""
@@ -42,10 +48,11 @@ class Method:
     revision: ClassVar[int]  # Raised when the same settings would give other weights.
     smallest_batch: ClassVar[int] = 1
     unit_prior: ClassVar[bool] = False  # Whether the codes' scale has a meaning, as a VAE's has.
+    weakly_supervised: ClassVar[bool] = False  # Whether training uses the true factors.
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            for rule in _rules(field.type):
+            for rule in () if "elsewhere" in field.metadata else _rules(field.type):
                 rule(f"{self.name}.{field.name}", getattr(self, field.name))
 
     @property
@@ -55,6 +62,9 @@ class Method:
 
     def check_data(self, feed: "Feed") -> None:
         """Refuses data that cannot serve."""
+        shape = list(feed.data.observation_shape)
+        if shape not in ([64, 64, 1], [64, 64, 3]):
+            raise DataError(f"The images have shape {shape}. {self.family} needs 64 x 64 x 1 or 3.")
 
     def task(self, plan: "Plan") -> "EncoderTask":
         raise NotImplementedError
@@ -76,9 +86,8 @@ def method(name: str, family: str = "", revision: int = 1) -> Callable[[type[M]]
     def declare(cls: type[M]) -> type[M]:
         cls.name, cls.family, cls.revision = name, family or cls.__name__, revision
         cls = dataclasses.dataclass(frozen=True, kw_only=True)(cls)
-        shared = (backbone, augmentation, optimization)
-        elsewhere = [f.name for f in dataclasses.fields(cls) if f.default_factory in shared]
-        gin.external_configurable(cls, name, denylist=elsewhere or None)
+        others = [field.name for field in dataclasses.fields(cls) if "elsewhere" in field.metadata]
+        gin.external_configurable(cls, name, denylist=others or None)
         return cls
 
     return declare

@@ -30,12 +30,13 @@ class Training:
         self.feed, self.steps = feed, steps
         keras.utils.set_random_seed(feed.seed)
         shape = tuple(feed.data.observation_shape)
-        self.task = method.task(Plan(shape, feed.num_images, steps, precision, imagenet_scaling))
+        plan = Plan(shape, feed.num_images, feed.batch_size, steps, precision, imagenet_scaling)
+        self.task = method.task(plan)
         room = device.gpu_bytes() // 3 if on_gpu is None else on_gpu * STREAMED_BYTES_PER_CALL
         feed.resident = feed.total_bytes <= room
         resident = {"pixels": feed.all_pixels()} if feed.resident else {}
         self.trainer = Trainer(self.task, resident, on_gpu)
-        self.steps_per_call = 100 if self.trainer.whole_loop else 5
+        self.steps_per_call = 100 if self.trainer.whole_loop else self.task.steps_per_row
         if not resident:
             limit = max(1, STREAMED_BYTES_PER_CALL // feed.batch_bytes)
             self.steps_per_call = min(self.steps_per_call, limit)
@@ -44,10 +45,28 @@ class Training:
         self, start: int = 0, stops: Collection[int] = ()
     ) -> Iterator[tuple[int, dict[str, float]]]:
         """Trains to the end. It yields the step count and the recent losses, also at `stops`."""
-        names = [update.name for update in self.trainer.updates]
-        for steps, batches in parallel.prefetch(self._batches, self._calls(start, stops)):
-            losses = self.trainer.train(batches).mean(axis=0)
-            yield steps.stop, dict(zip(names, losses.tolist(), strict=True))
+        updates = self.trainer.updates
+        changes = [end for update in updates for end in (update.steps.start, update.steps.stop)]
+        calls = self._calls(start, [*stops, *changes])
+        for steps, batches in parallel.prefetch(self._batches, calls):
+            names = [updates[index].name for index in self.trainer.taken_at(steps.start)]
+            losses = self.trainer.train(batches, steps.start).mean(axis=0)
+            yield steps.stop, dict(zip(names, losses.tolist(), strict=True)) | self.task.watched()
+
+    def evaluate(self, count: int) -> dict[str, float]:
+        """The means of what the task evaluates, over the batches that would come next."""
+        if not self.task.evaluated:
+            return {}
+        steps = range(self.steps, self.steps + count)
+        calls = (
+            steps[start : start + self.steps_per_call]
+            for start in range(0, count, self.steps_per_call)
+        )
+        terms = [
+            self.trainer.predict(batches) for _, batches in parallel.prefetch(self._batches, calls)
+        ]
+        means = np.concatenate(terms).mean(axis=0, dtype=np.float64).tolist()
+        return dict(zip(self.task.evaluated, means, strict=True))
 
     def batch(self, step: int) -> Batch:
         return self.task.draw(self.feed, step, np.random.default_rng([self.feed.seed, step, 1]))

@@ -1,7 +1,6 @@
 """The task that all two-view methods share."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,20 +8,17 @@ import numpy as np
 from keras import ops
 
 from disent_cl.data.feed import Feed
-from disent_cl.engine import device
 from disent_cl.engine.device import Tensor
 from disent_cl.engine.export import Signature
 from disent_cl.engine.layers import Chain
 from disent_cl.engine.optimization import Optimization
 from disent_cl.engine.trainer import Batch, Update
-from disent_cl.methods.task import EncoderTask, Plan, pixels_of
+from disent_cl.methods.task import EncoderTask, Plan, pixels_of, precision_for, signatures_of
 from disent_cl.methods.views import Layout, View
 from disent_cl.networks import augmentation
 from disent_cl.networks.encoders import Encoder
 from disent_cl.networks.heads import Heads
 from disent_cl.networks.settings import Augmentation, Backbone
-
-NO_NOISE = 2 * math.log(1e-20)  # A log-variance at which a sample equals the mean.
 
 
 class TwoViewTask(EncoderTask):
@@ -37,13 +33,12 @@ class TwoViewTask(EncoderTask):
         optimization: Optimization,
         plan: Plan,
     ) -> None:
-        precision = _precision(plan.precision, backbone)
-        dtype = device.policy(precision)
-        super().__init__(dtype=dtype)
+        super().__init__(plan, precision_for(backbone, plan.precision))
+        dtype = self.dtype_policy.name
         if backbone.imagenet_scaling is None:
             backbone = dataclasses.replace(backbone, imagenet_scaling=plan.imagenet_scaling)
         self.compare, self.layout, self.backbone, self.views = compare, layout, backbone, views
-        self.optimization, self.plan, self.precision = optimization, plan, precision
+        self.optimization = optimization
         parts, width = backbone.parts, layout.projector.widths[-1]
         views_at_once = 1 if layout.one_way else 2
 
@@ -99,12 +94,7 @@ class TwoViewTask(EncoderTask):
     def signatures(self) -> dict[str, Signature]:
         encoder = Encoder(self.backbone)
         encoder.set_weights(self.encoder.get_weights())
-
-        def encode(images: Tensor) -> dict[str, Tensor]:
-            mean = encoder(images)
-            return {"mean": mean, "logvar": ops.full_like(mean, NO_NOISE)}
-
-        return {"gaussian_encoder": Signature(encode, "images", self.plan.image_shape)}
+        return signatures_of(encoder, self.plan.image_shape)
 
     def provenance(self) -> dict[str, Any]:
         chosen = {"precision": self.precision, "imagenet_scaling": self.backbone.imagenet_scaling}
@@ -137,9 +127,3 @@ class TwoViewTask(EncoderTask):
 def _split(tensors: Batch, count: int, axis: int) -> list[Batch]:
     pieces = {key: ops.split(x, count, axis) for key, x in tensors.items()}
     return [{key: pieces[key][index] for key in pieces} for index in range(count)]
-
-
-def _precision(wanted: str, backbone: Backbone) -> str:
-    if wanted == "auto" and callable(backbone.architecture) and not device.gpu_bytes():
-        return "float32"  # Keras's own layers get inexact bias gradients; see Linear.
-    return device.resolve_precision(wanted)

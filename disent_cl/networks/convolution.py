@@ -38,11 +38,15 @@ class Conv(layers.Layer):
         self.bias = self.add_weight((outputs,), "zeros", name="bias") if use_bias else None
         self.built = True
 
-    def call(self, x: Tensor) -> Tensor:
+    def effective_kernel(self) -> Tensor:
         kernel = ops.convert_to_tensor(self.kernel)
-        if self.standardize:
-            mean, variance = ops.moments(kernel, axes=[0, 1, 2], keepdims=True)
-            kernel = (kernel - mean) * ops.rsqrt(variance + EPSILON**2)
+        if not self.standardize:
+            return kernel
+        mean, variance = ops.moments(kernel, axes=[0, 1, 2], keepdims=True)
+        return (kernel - mean) * ops.rsqrt(variance + EPSILON**2)
+
+    def call(self, x: Tensor) -> Tensor:
+        kernel = self.effective_kernel()
         if x.shape[-1] != kernel.shape[2]:
             kernel = ops.sum(kernel, axis=2, keepdims=True)
         x, zeros = (_wrap(x, self.padding), 0) if self.circular else (x, self.padding)
@@ -59,7 +63,7 @@ def _convolve(x: Tensor, kernel: Tensor, stride: int, padding: int) -> Tensor:
     wide = is_fusing() and max(inputs, outputs) >= 256 and (size == 1 or side <= 4)
     if one_patch or wide:
         are_patches = one_patch or (size, stride, padding) == (1, 1, 0)
-        return _product(x if are_patches else _patches(x, size, stride, padding), kernel, side)
+        return _product(x if are_patches else patches_of(x, size, stride, padding), kernel, side)
     if 2 * padding == size - stride and x.shape[1] % stride == 0:
         return ops.conv(x, kernel, stride, "same")
     return ops.conv(_pad(x, padding), kernel, stride, "valid")
@@ -82,7 +86,7 @@ def _wrap(x: Tensor, pixels: int) -> Tensor:
 
 
 @fused
-def _patches(x: Tensor, size: int, stride: int, padding: int) -> Tensor:
+def patches_of(x: Tensor, size: int, stride: int, padding: int) -> Tensor:
     """What the kernel sees at each output position: [batch, side, side, size * size * channels]."""
     x = _pad(x, padding)
     reach = x.shape[1] - size + 1

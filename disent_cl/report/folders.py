@@ -72,6 +72,8 @@ def find(root: Path, problems: list[str]) -> Iterator[Finished]:
         if found is None:
             problems.append(f"{where} has a damaged result file, and is left out.")
             continue
+        if "model_scores" in found.results(stage):  # dlib_udr's, which is of no single model.
+            continue
         record.refuse_newer(folder, found.provenance(stage).get("format_version", 0))
         if _input_was_replaced(found, read_input):
             problems.append(f"{where} is left out: its input has been replaced since. Redo it.")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from disent_cl import console, plotting
 from disent_cl.metrics import headlines
-from disent_cl.report import analysis, exports, plots, tables
+from disent_cl.report import analysis, exports, plots, selection, tables
 from disent_cl.report import results as reading
 from disent_cl.report.analysis import Comparison
 from disent_cl.report.tables import Table
@@ -54,6 +54,7 @@ def write(folder: Path) -> str:
     scores, comparisons = list(tables.score_tables(results)), list(analysis.comparisons(results))
     several = len(results.encoders) > 1 and comparisons
     overview = [*scores, analysis.best_encoders(comparisons)] if several else scores
+    overview = [*overview, *selection.selection_tables(results)]
     sections = list(_sections(comparisons))
     paths = {name: _free_path(folder, name) for name in MARKS}
     collapsed = results.encoders[results.encoders.collapsed].itertuples()

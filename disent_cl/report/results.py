@@ -24,7 +24,7 @@ NETWORKS |= {"wren": "WReN", "transformer": "Transformer"}
 PREDICTORS = {"logistic_regression_cv": "logistic", "gradient_boosting_classifier": "trees"}
 STEP_ACCURACY = re.compile(r"(step\d+)\.test\.accuracy")
 SCORE = ["metric", "value", "low", "high", "chance", "sign", "disentanglement", "published"]
-SCORE += ["samples"]
+SCORE += ["published_for", "samples"]
 REASONING = ["reasoner", "baseline", "comparable", "validation", "test", "curve"]
 Row = dict[str, Any]
 
@@ -92,6 +92,7 @@ def _label(encoders: dict[str, Row], rows: list[Row], root: Path) -> None:
     works = [labels.Work(model["name"], None, model["identity"]) for model in models]
     for model, variant in zip(models, labels.variants(works, starts), strict=True):
         model["model"] = f"{model['name']} ({variant})" if variant else model["name"]
+        model["model"] += ", weakly supervised" * model["is_weak"]
         model["trained_on"] = names[model["data"]]
     for row in rows:
         row["dataset"] = names[row["data"]]
@@ -156,6 +157,7 @@ def _encoder(found: Finished) -> Row:
         "data": _data(found, TRAIN),
         "seed": found.setting(TRAIN, "model.random_seed"),
         "collapsed": bool(found.results(TRAIN).get("collapsed")) and not untrained,
+        "is_weak": bool(found.provenance(TRAIN).get("weakly_supervised")) and not untrained,
         "init_from": found.setting(TRAIN, START),
         "identity": found.identity(TRAIN),
     }
@@ -177,13 +179,15 @@ def _scores(found: Finished) -> Iterator[Row]:
         lines, values = lines or [headlines.Headline(metric, "")], {}
     for line in lines:
         label = ", ".join(filter(None, (line.label, _predictor(found))))
+        model, published = papers.score(found.aggregate, metric, label) or (None, None)
         yield {
             "metric": label,
             "value": values.get(line.key),
             **{end: values.get(f"{line.key}_{end}") for end in ("low", "high", "chance")},
             "sign": line.sign,
             "disentanglement": line.disentanglement,
-            "published": papers.score(found.aggregate, metric, label),
+            "published": published,
+            "published_for": model,
             "samples": found.setting(EVALUATE, f"{metric}.num_train"),
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,11 +85,17 @@ def _score_table(dataset: str, scores: pd.DataFrame) -> Table:
         collapsed = runs.drop_duplicates("encoder").collapsed
         count = f"{len(collapsed)}" + (f" ({collapsed.sum()} collapsed)" if collapsed.any() else "")
         rows.append([str(model), count, *(cells.get(column, "") for column in columns)])
-    for label, name in ("BYOL, published", "published"), ("chance", "chance"):
-        if extra := scores.groupby(COLUMN)[name].mean().dropna().to_dict():
-            rows.append([label, "", *(f"{extra[c]:.3f}" if c in extra else "" for c in columns)])
+        for name, some in runs.groupby("published_for"):
+            rows.append(_reference_row(f"{name}, published", some, "published", columns))
+    if scores.chance.notna().any():
+        rows.append(_reference_row("chance", scores, "chance", columns))
     header = [name if codes in ("mean", "") else f"{name} ({codes})" for name, codes in columns]
     return Table(f"Scores on {dataset}", ["Model", "Runs", *header], rows, _note(scores))
+
+
+def _reference_row(label: str, scores: pd.DataFrame, field: str, columns: list[Any]) -> list[str]:
+    values = scores.groupby(COLUMN)[field].mean().dropna().to_dict()
+    return [label, "", *(f"{values[c]:.3f}" if c in values else "" for c in columns)]
 
 
 def _cell(group: pd.DataFrame) -> str:

@@ -18,7 +18,7 @@ class GaussianEncoder:
 
     def __init__(self, model: Path) -> None:
         self.means = Representation(model)
-        self._module = ModuleEncoder(model / MODULE)
+        self._module = ModuleEncoder(model / MODULE, means=True)
 
     def __call__(self, images: np.ndarray) -> dict[str, np.ndarray]:
         def both(block: np.ndarray) -> np.ndarray:

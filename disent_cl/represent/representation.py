@@ -43,9 +43,11 @@ class Representation:
         method = _settings(folder, "postprocess").get("postprocess.postprocess_fn", "")
         is_plain = re.split("[@/.]", method)[-1] in ("", *UNTRANSFORMED)
         is_transformed = bool(self.steps.operations) if has_steps else not is_plain
-        is_vae = "reconstruction_loss.loss_fn" in trained
+        is_vae = "reconstruction_loss.loss_fn" in trained  # Stock dlib records no more than that.
+        is_vae = bool(_settings(folder, "train", "provenance").get("unit_prior", is_vae))
         # Whether the codes are a VAE's own means or samples, whose prior has unit variance.
         self.unit_prior = is_vae and not is_transformed
+        self.has_variances = self.unit_prior and (has_steps or not method)
         self.fit: str = ast.literal_eval(trained.get("dataset.fit", repr(decoding.UNRECORDED_FIT)))
 
     def encode(self, images: Any) -> np.ndarray:
@@ -126,8 +128,8 @@ def save(model: Path, steps: Chain, folder: Path) -> None:
     steps.save(folder / STEPS)
 
 
-def _settings(folder: Path, stage: str) -> dict[str, str]:
-    file = folder / f"results/json/{stage}_config.json"
+def _settings(folder: Path, stage: str, part: str = "config") -> dict[str, str]:
+    file = folder / f"results/json/{stage}_{part}.json"
     try:
         return json.loads(file.read_bytes()) if file.exists() else {}
     except ValueError as error:

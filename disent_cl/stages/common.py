@@ -68,7 +68,10 @@ def open_data(destination: Output, source_stage: str | None = None) -> ImageData
     # All that is known of a data set without a store is the code that makes it.
     code = identity.loader_code(str(config.bound(DATASET))).values()
     destination.inputs[identity.IMAGES] = data.digest or " ".join(sorted(s.digest for s in code))
-    if source_stage:
+    is_weak = destination.stage == "train" and getattr(
+        config.value("model.model"), "weakly_supervised", False
+    )
+    if source_stage or is_weak:
         destination.inputs[identity.FACTORS] = data.factor_digest
     return data
 

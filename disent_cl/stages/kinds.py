@@ -44,4 +44,5 @@ REASON = Kind(
     "postprocess",
 )
 KINDS = {kind.name: kind for kind in (TRAIN, POSTPROCESS, EVALUATE, REASON)}
-PICTURES = "visualize"  # It writes a folder as a stage does, but has no settings.
+# These write a folder as a stage does, but no run has them as a step.
+PICTURES, UDR = "visualize", "udr"

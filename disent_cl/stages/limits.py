@@ -4,7 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from disent_cl.errors import require_between, require_choice, require_count, require_seed
+from disent_cl.errors import (
+    require_between,
+    require_choice,
+    require_count,
+    require_flag,
+    require_seed,
+)
 from disent_cl.networks.settings import MOST_CODES
 
 LARGEST_BATCH = 16_384
@@ -22,6 +28,7 @@ RULES: dict[str, Callable[[str, Any], None]] = {
     "model.batch_size": _batch,
     "model.eval_steps": _steps,
     "model.precision": _precision,
+    "model.estimator": require_flag,
     "model.checkpoint_seconds": _amount,
     "encoder.num_latent": partial(require_count, most=MOST_CODES),
     "vae.beta": _amount,

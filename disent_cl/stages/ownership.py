@@ -11,7 +11,8 @@ from disent_cl.stages.record import RECORD, DamagedRecord, Record, read_record
 DLIB_PICTURES = ("reconstructions", "sampled", "traversals")
 # For folders without a list of their files: stock dlib's, those of 0.3.0, and damaged ones.
 USUAL_FILES = (
-    *(RECORD, "curves.json", "checkpoint.npz", "weights.npz", "steps.npz", "reconstructions.jpg"),
+    *(RECORD, "curves.json", "checkpoint.npz", "weights.npz", "steps.npz", "probe.npz"),
+    *("reconstructions.jpg", "visualizations/weak/animation.gif"),
     *("results/gin/*.gin", "results/json/*.json", "results/aggregate/*.json"),
     *("tfhub/*.pb", "tfhub/variables/variables.*", "tensorboard/events.out.*"),
     *("tf_checkpoint/checkpoint", "tf_checkpoint/*.ckpt*", "tf_checkpoint/*.pbtxt"),

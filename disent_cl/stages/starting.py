@@ -19,18 +19,22 @@ def source(model: Any, init_from: Any) -> Path:
     wanted = "a model's folder, in quotes"
     require(isinstance(init_from, str | os.PathLike), "model.init_from", init_from, wanted)
     folder = common.input_folder(Path(init_from).expanduser(), "train", "model.init_from")
-    kinds = [weights.OURS, weights.ESTIMATORS]
-    own, other = kinds if isinstance(model, Method) else reversed(kinds)
-    if (folder / own).exists():
-        return folder / own
-    if (folder / other).exists():
-        raise ConfigError(
-            f"model.init_from={init_from!r} is another kind of model: dlib's VAEs and our methods "
-            "share no weights. Name one of the same kind."
-        )
+    if (folder / weights.OURS).exists():
+        return folder / weights.OURS
+    if (folder / weights.ESTIMATORS).exists():
+        if isinstance(model, Method):
+            raise other_kind(folder / weights.ESTIMATORS)
+        return folder / weights.ESTIMATORS
     raise ConfigError(
         f"model.init_from={init_from!r} holds no weights, which disent_cl 0.3 did not keep. "
         "Train that model again."
+    )
+
+
+def other_kind(source: Path) -> ConfigError:
+    return ConfigError(
+        f"model.init_from names another kind of model in {source.parent}: dlib's Estimator and our "
+        "trainer share no weights. Name one of the same kind."
     )
 
 
@@ -46,37 +50,37 @@ def recorded(model: Path, name: str) -> dict[str, Any]:
     return _read_json(model / f"results/json/train_{name}.json")
 
 
-def obstacle(model: Any) -> str | None:
-    """Why a finished run of this model is not the beginning of a longer one."""
-    if not isinstance(model, Method):
-        return "the noise of dlib's models depends on the run's length"
-    return None if model.can_continue else "its schedule depends on the run's length"
+def _obstacle(method: Method | None) -> str | None:
+    """Why a finished run is not the beginning of a longer one."""
+    if method is None:
+        return "the noise of dlib's Estimator depends on the run's length"
+    return None if method.can_continue else "its schedule depends on the run's length"
 
 
-def continue_finished(run: Run, model: Any) -> None:
+def continue_finished(run: Run, method: Method | None) -> None:
     """Takes up the run that the output folder holds, if it differs only in length or snapshots."""
     previous = run.output.previous
     if previous is None or run.journal.rows:
         return
     try:
-        _take_up(run, model, previous)
+        _take_up(run, method, previous)
     except UserError:
         if not run.output.overwrite:
             raise
 
 
-def _take_up(run: Run, model: Any, previous: Path) -> None:
+def _take_up(run: Run, method: Method | None, previous: Path) -> None:
     results = recorded(previous, "results")
     done = int(results["global_step"])
     passed = [step for step in run.snapshot_steps if step < done]
     missed = [step for step in passed if not snapshot_folder(previous, step).exists()]
-    reason = obstacle(model)
+    reason = _obstacle(method)
     if done > run.steps:
         reason = f"it is past step {run.steps}"
     elif missed:
         reason = f"it kept no snapshot at step {missed[0]}"
     elif not reason and not (previous / weights.OURS).exists():
-        reason = "it holds no weights, which disent_cl 0.3 did not keep"
+        reason = "it holds no weights of our trainer, which disent_cl 0.3 did not keep"
     remedy = "Choose another folder, or add --overwrite to train from the start."
     if reason:
         raise ConfigError(

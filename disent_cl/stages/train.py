@@ -1,5 +1,6 @@
 """The training stage, for our methods and for any dlib model."""
 
+import contextlib
 import hashlib
 import math
 import os
@@ -11,13 +12,17 @@ import gin
 
 from disent_cl import console
 from disent_cl.data.feed import Feed
-from disent_cl.errors import ConfigError, is_count, require, require_count
+from disent_cl.errors import ConfigError, DataError, is_count, require, require_count
+from disent_cl.methods import vaes
+from disent_cl.methods.autoencoder import Autoencoder
 from disent_cl.methods.base import Method
-from disent_cl.stages import common, config, limits, starting
+from disent_cl.methods.vae_parts import NotOurs
+from disent_cl.stages import common, config, limits, starting, weights
 from disent_cl.stages.journal import Journal
 from disent_cl.stages.output import Output
 from disent_cl.stages.training_run import Run
 
+DLIBS_VAES = "disentanglement_lib.methods.unsupervised.vae"
 # A finished run that differs only in these may be continued.
 EXTENDABLE = ("model.training_steps", "model.training_epochs", "model.snapshot_steps")
 
@@ -37,8 +42,12 @@ def train(
     checkpoint_seconds: float = 30,
     init_from: str | None = None,
     snapshot_steps: Sequence[int] = (),
+    estimator: bool = False,
 ) -> None:
-    """Trains for `training_steps` or, where that is None, for `training_epochs`."""
+    """Trains for `training_steps` or, where that is None, for `training_epochs`.
+
+    `estimator` keeps dlib's own VAEs on its Estimator.
+    """
     settings: dict[str, Any] = {
         "model": model,
         "training_steps": training_steps,
@@ -48,7 +57,7 @@ def train(
         "snapshot_steps": snapshot_steps,
     }
     check(**settings, eval_steps=eval_steps, precision=precision, init_from=init_from)
-    limits.check("model", checkpoint_seconds=checkpoint_seconds)
+    limits.check("model", checkpoint_seconds=checkpoint_seconds, estimator=estimator)
     if model_dir is None:
         data_name = os.path.basename(str(config.bound("dataset.name", "")).rstrip("/"))
         label = f"{name or type(model).__name__}_{data_name}_seed{random_seed}"
@@ -62,17 +71,17 @@ def train(
         )
     data = common.open_data(output)
     feed, steps = check_data(data, **settings)
-    is_ours = isinstance(model, Method)
-    family, unit_prior = (model.family, model.unit_prior) if is_ours else ("VAE", True)
     with output:
-        provenance = common.announce(data) | {"family": family, "seed": random_seed}
+        provenance = common.announce(data) | {"seed": random_seed}
         with Journal(output, checkpoint_seconds) as journal:
-            run = Run(output, journal, feed, steps, snapshot_steps, source, unit_prior, provenance)
-            starting.continue_finished(run, model)
-            if is_ours:
+            run = Run(output, journal, feed, steps, snapshot_steps, source, provenance)
+            method = model if isinstance(model, Method) else _method_for(model, run, estimator)
+            run.describe(method or Autoencoder)
+            starting.continue_finished(run, method)
+            if method:
                 from disent_cl.stages import train_method
 
-                scalars = train_method.train(run, model, precision)
+                scalars = train_method.train(run, method, precision, eval_steps)
             else:
                 from disent_cl.stages import train_estimator
 
@@ -92,9 +101,19 @@ def revision(model: Any = None, **_: Any) -> int:
     return model.revision if isinstance(model, Method) else 1
 
 
-def can_continue(model: Any = None, **_: Any) -> bool:
-    """Whether a finished run can be made longer, and then equals an unbroken one."""
-    return starting.obstacle(model) is None
+def _method_for(model: Any, run: Run, estimator: bool) -> Method | None:
+    """One of dlib's VAEs as our method, or None where it needs the Estimator."""
+    kind, method = type(model), None
+    has_begun_there = (run.output.work / weights.ESTIMATORS).exists()
+    starts_there = run.init_from and run.init_from.name == weights.ESTIMATORS
+    if kind.__module__ == DLIBS_VAES and not (estimator or has_begun_there or starts_there):
+        with contextlib.suppress(KeyError, NotOurs, DataError):
+            candidate = vaes.BY_DLIBS_CLASS[kind.__name__](**vars(model))
+            candidate.check_data(run.feed)
+            method = candidate
+    if run.init_from and not (method or starts_there):
+        raise starting.other_kind(run.init_from)
+    return method
 
 
 def start_digest(model: Any = None, init_from: Any = None, **_: Any) -> str:

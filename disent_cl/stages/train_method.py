@@ -4,20 +4,26 @@ import shutil
 from pathlib import Path
 
 import keras
+import numpy as np
 
 from disent_cl import console
+from disent_cl.compat.relics import write_animation
+from disent_cl.data.decoding import with_channels
 from disent_cl.engine import device
 from disent_cl.engine.export import export
 from disent_cl.errors import ConfigError
 from disent_cl.methods.base import Method
+from disent_cl.methods.task import pixels_of
 from disent_cl.methods.training import Training
 from disent_cl.stages import starting, weights
 from disent_cl.stages.journal import Row
 from disent_cl.stages.training_run import Run
 
+SHOWN_PAIRS = 8
 
-def train(run: Run, method: Method, precision: str) -> Row:
-    """Writes the module and the weights, and gives the last losses."""
+
+def train(run: Run, method: Method, precision: str, eval_steps: int) -> Row:
+    """Writes the module and the weights, and gives the task's evaluation or its last losses."""
     journal, training = run.journal, _start(run, method, precision)
     run.provenance |= training.task.provenance()
     run.provenance["backend"] = keras.backend.backend()
@@ -38,13 +44,26 @@ def train(run: Run, method: Method, precision: str) -> Row:
             journal.checkpoint(training.get_state)
     export(training.task.signatures(), run.output.fresh("tfhub"))
     weights.write(run.output.work / weights.OURS, training.get_state())
-    return losses
+    if method.weakly_supervised:
+        _animate_pairs(training, run.output.fresh("visualizations") / "weak")
+    return training.evaluate(eval_steps) or losses
+
+
+def _animate_pairs(training: Training, folder: Path) -> None:
+    """The first step's pairs side by side, as two frames."""
+    batch = training.batch(0) | training.trainer.resident
+    firsts, seconds = np.split(np.array(pixels_of(batch)) / 255, 2)
+    frames = [np.hstack(list(images[:SHOWN_PAIRS])) for images in (firsts, seconds)]
+    folder.mkdir(parents=True)
+    write_animation(str(folder / "animation.gif"), [with_channels(x, 3) for x in frames], fps=1)
 
 
 def _start(run: Run, method: Method, precision: str) -> Training:
     scaling = run.feed.data.imagenet_scaling
     if run.init_from:  # Its weights expect the images as it saw them.
-        scaling = starting.recorded(run.init_from.parent, "provenance")["imagenet_scaling"]
+        scaling = starting.recorded(run.init_from.parent, "provenance").get(
+            "imagenet_scaling", False
+        )
     training = Training(method, run.feed, run.steps, precision, scaling)
     if run.journal.state:
         training.set_state(run.journal.state)

@@ -11,12 +11,13 @@ import numpy as np
 
 from disent_cl import console
 from disent_cl.data.feed import Feed
-from disent_cl.errors import ConfigError, UserError
+from disent_cl.errors import ConfigError
 from disent_cl.methods import collapse
+from disent_cl.methods.base import Method
+from disent_cl.stages import probe
 from disent_cl.stages.journal import Journal, Row
 from disent_cl.stages.output import Output
 
-HEALTH_SAMPLES = 1024
 SNAPSHOTS = "snapshots"
 
 
@@ -32,8 +33,12 @@ class Run:
     steps: int
     snapshot_steps: Sequence[int]
     init_from: Path | None
-    unit_prior: bool
     provenance: dict[str, Any]
+
+    def describe(self, method: Method | type[Method]) -> None:
+        self.provenance |= {"family": method.family, "unit_prior": method.unit_prior}
+        if method.weakly_supervised:
+            self.provenance["weakly_supervised"] = True
 
     @contextlib.contextmanager
     def reporting(self, start: int, every: int) -> Iterator[Callable[[int, Row], None]]:
@@ -46,9 +51,9 @@ class Run:
         with console.progress("Training", total=self.steps, initial=start, unit=" steps") as bar:
 
             def report(step: int, scalars: Row) -> None:
-                if not math.isfinite(scalars["loss"]):
+                if not all(map(math.isfinite, scalars.values())):
                     raise ConfigError(
-                        f"Training diverged: the loss is {scalars['loss']} at step {step}. "
+                        f"Training diverged: a loss is not finite at step {step}. "
                         "Bind a lower learning rate."
                     )
                 if step > self.journal.step and (step % every == 0 or step == self.steps):
@@ -73,20 +78,23 @@ class Run:
     def write_results(
         self, model: Path, step: int, scalars: Row, **provenance: Any
     ) -> dict[str, Any]:
-        """Adds the health of the module in `model`."""
-        results = scalars | collapse.health(self.codes(model), unit_prior=self.unit_prior)
+        """Adds the health of the module in `model`, and leaves its probe there."""
+        means, logvars = self.codes(model)
+        unit_prior = self.provenance["unit_prior"]
+        probe.write(model, means, logvars if unit_prior else None)
+        results = scalars | collapse.health(means, unit_prior=unit_prior)
         results |= {"global_step": step, "elapsed_time": self.journal.elapsed}
         self.output.write_results(results, **self.provenance, **provenance)
         return results
 
-    def codes(self, model: Path, count: int = HEALTH_SAMPLES) -> np.ndarray:
-        from disent_cl.represent.representation import Representation
+    def codes(self, model: Path, count: int = probe.IMAGES) -> tuple[np.ndarray, np.ndarray]:
+        """The means and log-variances of the same images for every model."""
+        from disent_cl.represent.gaussian import GaussianEncoder
 
         images = self.feed.data.sample_observations(count, np.random.RandomState(0))
-        representation = Representation(model)
-        try:
-            return representation(images)
-        except UserError as error:
+        found = GaussianEncoder(model)(images)
+        if not np.isfinite(found["mean"]).all():
             raise ConfigError(
                 "Training diverged: the codes are not finite. Bind a lower learning rate."
-            ) from error
+            )
+        return found["mean"], found["logvar"]

@@ -24,11 +24,13 @@ def visualize_model(
     keep_finished: bool = False,
     **kwargs: Any,
 ) -> None:
+    from disent_cl.compat.saved_graph import SavedGraph
     from disent_cl.data import datasets
 
     source = common.input_folder(model_dir, "train", "--model_dir")
     trained_with = common.recorded(source, "train")
-    has_decoder = "reconstruction_loss.activation" in trained_with
+    has_decoder = "decoder" in SavedGraph(source / "tfhub").signatures
+    is_vae = "reconstruction_loss.activation" in trained_with
     with config.configured([]):
         config.bind("dataset.name", "auto")
         destination = output.Output(output_dir, overwrite, kinds.PICTURES, source)
@@ -37,7 +39,7 @@ def visualize_model(
             console.say("Already done; kept.")
             return
         narrow = int(trained_with.get("encoder.num_latent", 0)) <= MOST_CODES_FOR_DLIB
-        by_dlib = has_decoder and narrow and data.is_grid and data.num_factors > 1
+        by_dlib = is_vae and narrow and data.is_grid and data.num_factors > 1
         if not has_decoder:
             datasets.require_factors(data, "The heat map of a model without a decoder")
         with destination:
@@ -74,7 +76,7 @@ def _save_reconstructions(
     raw = hub.Module(str(source / "tfhub")).function("reconstructions")({"images": images})[
         "images"
     ]
-    is_tanh = trained_with["reconstruction_loss.activation"] == "'tanh'"
+    is_tanh = trained_with.get("reconstruction_loss.activation") == "'tanh'"
     pairs = np.concatenate(
         [images, (visualize_model.tanh if is_tanh else visualize_model.sigmoid)(raw)], axis=2
     )
