@@ -16,7 +16,7 @@ PARTS = {
     part.__name__: part
     for parts in (
         (starting.startup, starting.dsprites, starting.data),
-        (training.byol, training.siamese, training.vae, training.encoding),
+        (training.byol, training.siamese, training.vae, training.methods, training.encoding),
         (scores.metrics, scores.dci_agreement, scores.other_metrics, scores.score, scores.infomec),
         (studies.reasoning, studies.sweep, studies.report),
     )

@@ -164,7 +164,7 @@ def infomec(flags: Flags) -> None:
     cost = ours(
         "disent_cl", "score", "--codes=arrays.npz", "--factors=arrays.npz", "--metrics=infomec"
     )
-    codes, started = scale(codes), time.perf_counter()
+    codes, started = scale(np.float64(codes)), time.perf_counter()
     for code, factor in itertools.product(codes.T[::20], factors.T):
         mutual_info_classif(code[:, None], factor, discrete_features=False, n_neighbors=10)
     information, started = 20 * (time.perf_counter() - started), time.perf_counter()

@@ -1,6 +1,6 @@
 """Our networks in PyTorch, as peers. They are handed their views, so augmentation is free for them.
 
-python torch_networks.py byol,conv,512 simsiam,conv,64 byol,resnet50,64 encode
+python torch_networks.py byol,conv,512 simsiam,conv,64 byol,resnet50,64 vae,float32 encode
 """
 
 import copy
@@ -69,6 +69,37 @@ def training_step(method: str, network: str, batch: str) -> float:
     return milliseconds(step, 20 if (network, batch) == ("conv", "64") else 4)
 
 
+def vae_step(precision: str) -> float:
+    """dlib's beta-VAE, fed by a data loader from images in memory."""
+    encoder, decoder = nn.Sequential(), nn.Sequential()
+    for before, width, size in (1, 32, 4), (32, 32, 4), (32, 64, 2), (64, 64, 2):
+        encoder.extend([nn.Conv2d(before, width, size, 2, size // 2 - 1), nn.ReLU(inplace=True)])
+    encoder.extend([nn.Flatten(), nn.Linear(1024, 256), nn.ReLU(), nn.Linear(256, 20)])
+    decoder.extend([nn.Linear(10, 256), nn.ReLU(), nn.Linear(256, 1024)])
+    decoder.append(nn.Unflatten(1, (64, 4, 4)))
+    for before, width in itertools.pairwise([64, 64, 32, 32, 1]):
+        decoder.extend([nn.ReLU(), nn.ConvTranspose2d(before, width, 4, 2, 1)])
+    model = nn.ModuleList([encoder, decoder])
+    if precision == "bfloat16":
+        model.to(memory_format=torch.channels_last)
+    adam = torch.optim.Adam(model.parameters(), 1e-4, fused=precision == "bfloat16")
+    pixels = (torch.rand(16_384, 1, 64, 64) < 0.05).to(torch.uint8)
+    data = torch.utils.data.TensorDataset(pixels)
+    batches = iter(torch.utils.data.DataLoader(data, 64, shuffle=True))
+
+    def step() -> None:
+        images = next(batches)[0].float()
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            mean, logvar = encoder(images).float().chunk(2, dim=1)
+            logits = decoder(mean + (logvar / 2).exp() * torch.randn_like(mean)).float()
+        error = nn.functional.binary_cross_entropy_with_logits(logits, images, reduction="sum")
+        adam.zero_grad()
+        ((error + 2 * (mean**2 + logvar.exp() - logvar - 1).sum()) / 64).backward()
+        adam.step()
+
+    return milliseconds(step, 200)
+
+
 @torch.inference_mode()
 def encoding_microseconds() -> float:
     network = backbone("conv")
@@ -76,9 +107,10 @@ def encoding_microseconds() -> float:
     return 1000 * milliseconds(lambda: network(pixels.permute(0, 3, 1, 2) / 255), 64) / 64
 
 
+def time_of(name: str, *settings: str) -> float:
+    special = {"encode": encoding_microseconds, "vae": vae_step}
+    return special[name](*settings) if name in special else training_step(name, *settings)
+
+
 if __name__ == "__main__":
-    times = {
-        case: encoding_microseconds() if case == "encode" else training_step(*case.split(","))
-        for case in sys.argv[1:]
-    }
-    print(json.dumps(times))
+    print(json.dumps({case: time_of(*case.split(",")) for case in sys.argv[1:]}))

@@ -11,6 +11,15 @@ import numpy as np
 from common import HERE, Flags, compare, ours, show, stock, timed
 
 COLOUR = "dataset.name = 'path:colour.npz'"
+OTHER_METHODS = (
+    *("simclr", "moco", "barlow_twins", "vicreg"),
+    *(
+        f"vaes/{n}"
+        for n in ("factor_vae", "beta_tc_vae", "dip_vae_i", "dip_vae_ii", "annealed_vae")
+    ),
+    *(f"baselines/{n}" for n in ("slow_vae", "ada_gvae", "ada_ml_vae", "ebm")),
+    *(f"baselines/{n}" for n in ("infogan", "infogan_cr", "ib_gan")),
+)
 # Multiply-adds of one colour view: six convolutions, then the projector and the predictor.
 CONVOLUTIONS = [32**2 * 48 * 32, 16**2 * 512 * 32, 8**2 * 512 * 64, 4**2 * 1024 * 64]
 ONLINE = sum(CONVOLUTIONS) + 1024 * 128 + 128 * 1000 + 1000 * 4096 + 4096 * 256
@@ -83,18 +92,26 @@ def siamese(flags: Flags) -> None:
             show(f"{method}, {network}, {kind}, batch {batch}", f"{step:.0f} ms, {memory:.2f} GB")
             if peer := peers.get(f"{method},{network},{batch}"):
                 compare("  against PyTorch in bfloat16, without views", step, peer, "ms")
-    for method, batch in itertools.product(("simclr", "moco", "barlow_twins", "vicreg"), (64, 512)):
-        steps, size = 60 if batch == 64 else 15, f"model.batch_size = {batch}"
-        step, memory = step_milliseconds(f"{method}.gin", steps, size)
-        show(f"{method}, conv, grey, batch {batch}", f"{step:.0f} ms, {memory:.2f} GB")
 
 
 def vae(flags: Flags) -> None:
-    step, _ = step_milliseconds("beta_vae.gin", 500)
-    show("beta-VAE step, dSprites", f"{step:.1f} ms")
+    peers = torch_networks(flags, "vae,float32", "vae,bfloat16")
     if flags.stock:
-        compare("  against stock", step, stock(flags.stock, "vae_step"), "ms")
-    show("FactorVAE step", f"{step_milliseconds('vaes/factor_vae.gin', 200)[0]:.1f} ms")
+        peers["stock"] = stock(flags.stock, "vae_step")
+    for setting in "precision = 'auto'", "precision = 'float32'", "estimator = True":
+        step, _ = step_milliseconds("beta_vae.gin", 500, f"model.{setting}")
+        show(f"beta-VAE step, dSprites, {setting}", f"{step:.1f} ms")
+        for name, peer in peers.items():
+            compare(f"  against {name.replace('vae,', 'PyTorch in ')}", step, peer, "ms")
+
+
+def methods(flags: Flags) -> None:
+    """Every other method, on dSprites at batch 64. InfoGAN-CR is in its second phase."""
+    for name in OTHER_METHODS:
+        steps = 125 if "vae" in name else 40
+        settings = ["model.batch_size = 64", "infogan_cr.contrast_share = 1"]
+        step, memory = step_milliseconds(f"{name}.gin", steps, *settings)
+        show(f"{name} step", f"{step:.0f} ms, {memory:.2f} GB")
 
 
 def encoding(flags: Flags) -> None:
