@@ -200,6 +200,14 @@ def test_a_baseline_at_full_length_is_followed_by_its_published_row(model, setti
         assert ("weakly supervised" in table.rows[0][0]) == ("slow" in model)
 
 
+def test_untrained_encoders_of_several_methods_are_named_by_their_method():
+    for kind in "ebm", "ib_gan":
+        settings = {"model.name": "'untrained'", "model.model": f"@{kind}()", f"{kind}.rate": "1"}
+        aggregate = {f"train_config.{key}": value for key, value in settings.items()}
+        write(kind, "train", aggregate | {"train_results.uuid": kind})
+    assert list(reading.read(Path()).encoders.model) == ["untrained ebm", "untrained ib_gan"]
+
+
 def test_a_folder_without_results_is_refused():
     with pytest.raises(UserError, match="no finished results"):
         report.write(Path())

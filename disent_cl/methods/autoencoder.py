@@ -3,33 +3,15 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from disent_cl.engine.lazy import Tensor, ops
+from disent_cl.engine.lazy import Tensor
 from disent_cl.methods import base, vae_parts
+from disent_cl.methods.posteriors import Codes
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
     from disent_cl.data.feed import Feed
     from disent_cl.methods.task import EncoderTask, Plan
-
-
-def gaussian_kl(mean: Tensor, logvar: Tensor) -> Tensor:
-    """The divergence from a unit normal: [batch, codes] twice -> [batch]."""
-    return ops.sum(ops.exp(logvar) - 1 - logvar + ops.square(mean), axis=1) / 2
-
-
-@dataclass(frozen=True)
-class Codes:
-    """A batch's posteriors and one sample of each, as float32 [batch, codes]."""
-
-    mean: Tensor
-    logvar: Tensor
-    sample: Tensor
-    step: Tensor  # How many steps came before.
-
-    @property
-    def kl(self) -> Tensor:
-        return ops.mean(gaussian_kl(self.mean, self.logvar))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,4 +37,4 @@ class Autoencoder(base.Method):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.autoencoder_task import AutoencoderTask
 
-        return AutoencoderTask(self, plan)
+        return AutoencoderTask(self, self.parts, plan)

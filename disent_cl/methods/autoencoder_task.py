@@ -1,6 +1,6 @@
 """The task that all VAEs share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from keras import ops
@@ -10,21 +10,31 @@ from disent_cl.engine.device import Tensor
 from disent_cl.engine.export import Signature
 from disent_cl.engine.trainer import Batch, Update
 from disent_cl.methods import task
-from disent_cl.methods.autoencoder import Codes
 from disent_cl.methods.likelihoods import reconstruction_loss
+from disent_cl.methods.posteriors import Codes
+from disent_cl.methods.vae_parts import Parts
 from disent_cl.networks import autoencoders
 
-if TYPE_CHECKING:
-    from disent_cl.methods.autoencoder import Autoencoder
+
+class Recipe(Protocol):
+    """What the task needs of an `Autoencoder`."""
+
+    reconstruction_weight: ClassVar[float]
+
+    def draw(self, feed: Feed, step: int, rng: np.random.Generator) -> Batch: ...
+
+    def posterior(self, mean: Tensor, logvar: Tensor, batch: Batch) -> tuple[Tensor, Tensor]: ...
+
+    def regularizer(self, codes: Codes) -> Tensor: ...
 
 
 class AutoencoderTask(task.EncoderTask):
     steps_per_row = 25
     evaluated = ("loss", "reconstruction_loss", "elbo", "regularizer", "kl_loss")
 
-    def __init__(self, method: "Autoencoder", plan: task.Plan) -> None:
-        super().__init__(plan, task.precision_for(method.parts.backbone, plan.precision))
-        self.method, self.parts = method, method.parts
+    def __init__(self, method: Recipe, parts: Parts, plan: task.Plan) -> None:
+        super().__init__(plan, task.precision_for(parts.backbone, plan.precision))
+        self.method, self.parts = method, parts
         self.encoder = self._make_encoder(self.dtype_policy.name)
         self.decoder = self._make_decoder(self.dtype_policy.name)
         self.terms = self.scratch("terms", (len(self.evaluated),))

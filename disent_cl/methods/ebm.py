@@ -22,4 +22,4 @@ class EBM(Method):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.ebm_task import EBMTask
 
-        return EBMTask(self, plan)
+        return EBMTask(plan, **vars(self))

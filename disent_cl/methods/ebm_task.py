@@ -1,7 +1,6 @@
 """The EBM's task."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from keras import ops
@@ -18,20 +17,20 @@ from disent_cl.methods import task
 from disent_cl.networks import autoencoders, gans
 from disent_cl.networks.kit import Kit
 
-if TYPE_CHECKING:
-    from disent_cl.methods.ebm import EBM
-
 DROPOUT = 0.1
 
 
 class EBMTask(task.EncoderTask):
     """It sees three channels, also of grey images."""
 
-    def __init__(self, method: "EBM", plan: task.Plan) -> None:
+    def __init__(
+        self, plan: task.Plan, num_latent: int, noise: float, learning_rate: float
+    ) -> None:
         wanted = "'float32' or 'auto', since the EBM's noise is finer than bfloat16"
         require(plan.precision != "bfloat16", "model.precision", plan.precision, wanted)
         super().__init__(plan, "float32")
-        self.method, self.shape, width = method, (*plan.image_shape[:2], 3), method.num_latent
+        self.num_latent, self.noise, self.learning_rate = num_latent, noise, learning_rate
+        self.shape, width = (*plan.image_shape[:2], 3), num_latent
         kit = Kit("float32", gans.NORMAL)
         stack = [*autoencoders.slow_vae_trunk(kit, 3), kit.dense(autoencoders.FEATURES, width)]
         self.encoder = kit.chain(self.shape, stack)
@@ -39,15 +38,15 @@ class EBMTask(task.EncoderTask):
 
     def draw(self, feed: Feed, step: int, rng: np.random.Generator) -> Batch:
         shape = (feed.batch_size, *self.shape)
-        kept = rng.random((feed.batch_size, self.method.num_latent)) >= DROPOUT
+        kept = rng.random((feed.batch_size, self.num_latent)) >= DROPOUT
         return feed.batch(step) | {
             "within_level": rng.random(shape, np.float32),
-            "noise": self.method.noise * rng.standard_normal(shape, np.float32),
+            "noise": self.noise * rng.standard_normal(shape, np.float32),
             "dropout": np.float32(kept / (1 - DROPOUT)),
         }
 
     def updates(self) -> list[Update]:
-        return [Update(self.loss, self.trainable_variables, Adam(self.method.learning_rate).make())]
+        return [Update(self.loss, self.trainable_variables, Adam(self.learning_rate).make())]
 
     def energy(self, images: Tensor, dropout: Tensor) -> Tensor:
         """The sum of the last layer's outputs, without their biases, which have no gradient."""
@@ -59,7 +58,7 @@ class EBMTask(task.EncoderTask):
         images = (ops.cast(task.pixels_of(batch), "float32") + batch["within_level"]) / 256
         noisy = images + batch["noise"]
         slope = device.input_gradient(lambda x: self.energy(x, batch["dropout"]), noisy)
-        residual = batch["noise"] - self.method.noise**2 * slope
+        residual = batch["noise"] - self.noise**2 * slope
         return ops.mean(ops.sum(ops.square(residual), axis=2)) / 2
 
     def signatures(self) -> dict[str, Signature]:

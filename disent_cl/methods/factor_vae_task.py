@@ -1,30 +1,26 @@
 """FactorVAE's task: a VAE's, and a discriminator that tells its codes from shuffled ones."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from keras import ops
 
 from disent_cl.data.feed import Feed
 from disent_cl.engine.device import Tensor
+from disent_cl.engine.optimization import Adam
 from disent_cl.engine.trainer import Batch, Update
-from disent_cl.methods.autoencoder import Codes
-from disent_cl.methods.autoencoder_task import AutoencoderTask
+from disent_cl.methods.autoencoder_task import AutoencoderTask, Recipe
 from disent_cl.methods.likelihoods import SURE
+from disent_cl.methods.posteriors import Codes
 from disent_cl.methods.task import Plan
+from disent_cl.methods.vae_parts import Parts
 from disent_cl.networks import autoencoders
-
-if TYPE_CHECKING:
-    from disent_cl.methods.vaes import FactorVAE
 
 
 class FactorVAETask(AutoencoderTask):
     """As in dlib, both updates follow from the codes of one forward pass."""
 
-    def __init__(self, method: "FactorVAE", plan: Plan) -> None:
-        super().__init__(method, plan)
-        self.gamma, self.discriminator_adam = method.gamma, method.discriminator_adam
-        width = method.parts.num_latent
+    def __init__(self, method: Recipe, parts: Parts, plan: Plan, gamma: float, adam: Adam) -> None:
+        super().__init__(method, parts, plan)
+        self.gamma, self.discriminator_adam, width = gamma, adam, parts.num_latent
         self.discriminator = autoencoders.discriminator(width, self.dtype_policy.name)
         self.samples = self.scratch("samples", (plan.batch_size, width))
 

@@ -26,4 +26,4 @@ class IBGAN(Method):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.ib_gan_task import IBGANTask
 
-        return IBGANTask(self, plan)
+        return IBGANTask(plan, **vars(self))

@@ -1,7 +1,7 @@
 """IB-GAN's task."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
@@ -13,26 +13,35 @@ from disent_cl.engine.export import Signature
 from disent_cl.engine.layers import Chain
 from disent_cl.engine.trainer import Batch, Update
 from disent_cl.methods import adversarial, task
-from disent_cl.methods.autoencoder import gaussian_kl
+from disent_cl.methods.posteriors import gaussian_kl
 from disent_cl.networks import gans
-
-if TYPE_CHECKING:
-    from disent_cl.methods.ib_gan import IBGAN
 
 
 class IBGANTask(task.EncoderTask):
     """Both updates follow from the images of one forward pass. Images are in [-1, 1]."""
 
-    def __init__(self, method: "IBGAN", plan: task.Plan) -> None:
+    def __init__(
+        self,
+        plan: task.Plan,
+        num_latent: int,
+        num_noise: int,
+        beta: float,
+        generator_rate: float,
+        discriminator_rate: float,
+        noisy_steps: int,
+    ) -> None:
         super().__init__(plan, plan.precision)
-        self.method, shape, dtype = method, plan.image_shape, self.dtype_policy.name
-        self.make_generator = partial(gans.ib_generator, method.num_latent, shape[2])
+        self.num_latent, self.num_noise = num_latent, num_noise
+        self.beta, self.noisy_steps = beta, noisy_steps
+        self.generator_rate, self.discriminator_rate = generator_rate, discriminator_rate
+        shape, dtype = plan.image_shape, self.dtype_policy.name
+        self.make_generator = partial(gans.ib_generator, num_latent, shape[2])
         self.encoder, self.generator = self.make_encoder(dtype), self.make_generator(dtype)
         self.discriminator = gans.ib_reader(shape, 1, hidden_layers=0, dtype=dtype)
         self.fakes = self.scratch("fakes", (plan.batch_size, *shape))
 
     def make_encoder(self, dtype: str) -> Chain:
-        noise, codes = self.method.num_noise, self.method.num_latent
+        noise, codes = self.num_noise, self.num_latent
         reader = gans.ib_reader(self.plan.image_shape, noise, hidden_layers=1, dtype=dtype)
         return Chain([reader, gans.ib_bottleneck(noise, codes)], dtype=dtype)
 
@@ -40,8 +49,8 @@ class IBGANTask(task.EncoderTask):
         def normal(*shape: int) -> np.ndarray:
             return rng.standard_normal((feed.batch_size, *shape), np.float32)
 
-        deviation = max(0, 1 - step / self.method.noisy_steps) if self.method.noisy_steps else 0
-        latents = {"input": normal(self.method.num_noise), "noise": normal(self.method.num_latent)}
+        deviation = max(0, 1 - step / self.noisy_steps) if self.noisy_steps else 0
+        latents = {"input": normal(self.num_noise), "noise": normal(self.num_latent)}
         grain = {
             f"on_{kind}": deviation * normal(*self.plan.image_shape) for kind in ("real", "fake")
         }
@@ -49,13 +58,13 @@ class IBGANTask(task.EncoderTask):
 
     def updates(self) -> list[Update]:
         makers = [*self.encoder.trainable_variables, *self.generator.trainable_variables]
-        judges, method = self.discriminator.trainable_variables, self.method
+        judges = self.discriminator.trainable_variables
         return [
-            Update(self.generator_loss, makers, _rmsprop(method.generator_rate)),
+            Update(self.generator_loss, makers, _rmsprop(self.generator_rate)),
             Update(
                 self.discriminator_loss,
                 judges,
-                _rmsprop(method.discriminator_rate),
+                _rmsprop(self.discriminator_rate),
                 "discriminator_loss",
             ),
         ]
@@ -69,7 +78,7 @@ class IBGANTask(task.EncoderTask):
         return (
             adversarial.generator_loss(self.discriminator(fake, training=True))
             + adversarial.guessing_loss(reader(fake, training=True), batch["input"])
-            + self.method.beta * ops.mean(gaussian_kl(mean, logvar))
+            + self.beta * ops.mean(gaussian_kl(mean, logvar))
         )
 
     def discriminator_loss(self, batch: Batch) -> Tensor:
@@ -84,7 +93,7 @@ class IBGANTask(task.EncoderTask):
             lambda images: encoder(2 * images - 1),
             self.plan.image_shape,
             lambda codes: 2 * generator(codes),  # Its sigmoid is the tanh, moved to [0, 1].
-            self.method.num_latent,
+            self.num_latent,
         )
 
 

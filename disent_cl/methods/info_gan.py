@@ -24,7 +24,7 @@ class InfoGAN(Method):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.info_gan_task import InfoGANTask
 
-        return InfoGANTask(self, plan)
+        return InfoGANTask(plan, **vars(self))
 
 
 @method("infogan_cr", family="InfoGAN-CR")
@@ -41,4 +41,4 @@ class InfoGANCR(InfoGAN):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.info_gan_task import ContrastiveTask
 
-        return ContrastiveTask(self, plan)
+        return ContrastiveTask(plan, **vars(self))

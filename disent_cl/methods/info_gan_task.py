@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from keras import ops
@@ -15,17 +15,24 @@ from disent_cl.engine.trainer import Batch, Update
 from disent_cl.methods import adversarial, task
 from disent_cl.networks import gans, spectral
 
-if TYPE_CHECKING:
-    from disent_cl.methods.info_gan import InfoGAN, InfoGANCR
-
 
 class InfoGANTask(task.EncoderTask):
     """A step updates the discriminator, and then the generator twice, on the same latents."""
 
-    def __init__(self, method: "InfoGAN", plan: task.Plan) -> None:
+    def __init__(
+        self,
+        plan: task.Plan,
+        num_latent: int,
+        num_noise: int,
+        information: float,
+        generator_rate: float,
+        discriminator_rate: float,
+    ) -> None:
         super().__init__(plan, plan.precision)
-        self.method, self.width = method, method.num_latent + method.num_noise
-        self.make_encoder = partial(gans.info_encoder, plan.image_shape, method.num_latent)
+        self.num_latent, self.num_noise, self.width = num_latent, num_noise, num_latent + num_noise
+        self.information = information
+        self.generator_rate, self.discriminator_rate = generator_rate, discriminator_rate
+        self.make_encoder = partial(gans.info_encoder, plan.image_shape, num_latent)
         self.make_generator = partial(gans.info_generator, self.width, plan.image_shape[2])
         self.encoder = self.make_encoder(self.dtype_policy.name)
         self.critic = gans.info_critic()
@@ -38,8 +45,8 @@ class InfoGANTask(task.EncoderTask):
 
     def updates(self) -> list[Update]:
         judges = [*self.encoder.trainable_variables, *self.critic.trainable_variables]
-        for_judges = Adam(self.method.discriminator_rate, beta1=0.5).make()
-        for_generator = Adam(self.method.generator_rate, beta1=0.5).make()
+        for_judges = Adam(self.discriminator_rate, beta1=0.5).make()
+        for_generator = Adam(self.generator_rate, beta1=0.5).make()
         first = Update(self.discriminator_loss, judges, for_judges, "discriminator_loss")
         second = Update(self.generator_loss, self.generator.trainable_variables, for_generator)
         return [first, second, second]
@@ -70,26 +77,26 @@ class InfoGANTask(task.EncoderTask):
         generator = task.in_float32(self.generator, self.make_generator)
 
         def decode(codes: Tensor) -> Tensor:
-            return generator(ops.pad(codes, [(0, 0), (0, self.method.num_noise)]))
+            return generator(ops.pad(codes, [(0, 0), (0, self.num_noise)]))
 
-        return task.signatures_of(encoder, self.plan.image_shape, decode, self.method.num_latent)
+        return task.signatures_of(encoder, self.plan.image_shape, decode, self.num_latent)
 
     def _information_loss(self, guess: Tensor, batch: Batch) -> Tensor:
-        codes = batch["latents"][:, : self.method.num_latent]
-        return self.method.information * adversarial.guessing_loss(guess, codes)
+        codes = batch["latents"][:, : self.num_latent]
+        return self.information * adversarial.guessing_loss(guess, codes)
 
 
 class ContrastiveTask(InfoGANTask):
-    def __init__(self, method: "InfoGANCR", plan: task.Plan) -> None:
-        super().__init__(method, plan)
-        self.contrast, self.start = method.contrast, round(plan.steps * (1 - method.contrast_share))
-        self.matcher = gans.info_matcher(
-            plan.image_shape, method.num_latent, self.dtype_policy.name
-        )
+    def __init__(
+        self, plan: task.Plan, contrast: float, contrast_share: float, **others: Any
+    ) -> None:
+        super().__init__(plan, **others)
+        self.contrast, self.start = contrast, round(plan.steps * (1 - contrast_share))
+        self.matcher = gans.info_matcher(plan.image_shape, self.num_latent, self.dtype_policy.name)
 
     def draw(self, feed: Feed, step: int, rng: np.random.Generator) -> Batch:
         """Each pair of latents shares its noise, and one code."""
-        batch, codes = super().draw(feed, step, rng), self.method.num_latent
+        batch, codes = super().draw(feed, step, rng), self.num_latent
         pair = rng.uniform(-1, 1, (2, feed.batch_size, self.width)).astype(np.float32)
         shared, place = rng.integers(codes, size=feed.batch_size), np.arange(self.width)
         pair[1] = np.where((place == shared[:, None]) | (place >= codes), pair[0], pair[1])
@@ -98,7 +105,7 @@ class ContrastiveTask(InfoGANTask):
     def updates(self) -> list[Update]:
         judges, generator, _ = super().updates()
         early, late = range(self.start), range(self.start, self.plan.steps)
-        adam = Adam(self.method.discriminator_rate, beta1=0.5).make()
+        adam = Adam(self.discriminator_rate, beta1=0.5).make()
         variables = self.matcher.trainable_variables
         matcher = Update(self.matching_loss, variables, adam, "matching_loss", late)
         plain = dataclasses.replace(generator, steps=early)

@@ -10,8 +10,9 @@ import numpy as np
 from disent_cl.data import pairs
 from disent_cl.engine.lazy import Tensor, ops
 from disent_cl.errors import require, require_between, require_choice
-from disent_cl.methods.autoencoder import Autoencoder, Codes
+from disent_cl.methods.autoencoder import Autoencoder
 from disent_cl.methods.base import Strength, method
+from disent_cl.methods.posteriors import Codes
 
 if TYPE_CHECKING:
     from disent_cl.data.datasets import ImageData

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from disent_cl.engine.lazy import Tensor, ops
 from disent_cl.engine.optimization import Adam
 from disent_cl.methods import base, vae_parts
-from disent_cl.methods.autoencoder import Autoencoder, Codes
+from disent_cl.methods.autoencoder import Autoencoder
 from disent_cl.methods.base import Strength
+from disent_cl.methods.posteriors import Codes
 from disent_cl.methods.views import off_diagonal_squares
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class FactorVAE(Autoencoder):
     def task(self, plan: "Plan") -> "EncoderTask":
         from disent_cl.methods.factor_vae_task import FactorVAETask
 
-        return FactorVAETask(self, plan)
+        return FactorVAETask(self, self.parts, plan, self.gamma, self.discriminator_adam)
 
 
 BY_DLIBS_CLASS = {cls.__name__: cls for cls in (BetaVAE, AnnealedVAE, DIPVAE, BetaTCVAE, FactorVAE)}

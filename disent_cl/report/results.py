@@ -89,6 +89,10 @@ def _label(encoders: dict[str, Row], rows: list[Row], root: Path) -> None:
     names = labels.data_names({each["data"] for each in (*models, *rows)}, root)
     starts = {m["identity"].inputs[START]: m["init_from"] for m in models}
     starts = {digest: f"{path}@{digest[:6]}" for digest, path in starts.items()}
+    untrained = [model for model in models if model["name"] == "untrained"]
+    if len({model["kind"] for model in untrained}) > 1:
+        for model in untrained:
+            model["name"] = f"untrained {model['kind']}"
     works = [labels.Work(model["name"], None, model["identity"]) for model in models]
     for model, variant in zip(models, labels.variants(works, starts), strict=True):
         model["model"] = f"{model['name']} ({variant})" if variant else model["name"]
@@ -153,6 +157,7 @@ def _encoder(found: Finished) -> Row:
     untrained &= "init_from" not in found.provenance(TRAIN)
     return {
         "name": found.setting(TRAIN, "model.name") or kind,
+        "kind": kind,
         "family": "untrained" if untrained else found.provenance(TRAIN).get("family", guess),
         "data": _data(found, TRAIN),
         "seed": found.setting(TRAIN, "model.random_seed"),
