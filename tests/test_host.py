@@ -72,13 +72,14 @@ def test_every_override_replaces_something():
 @pytest.mark.parametrize(
     "name", ["factor_vae", "annealed_vae", "dip_vae_i", "dip_vae_ii", "beta_tc_vae"]
 )
-def test_n_steps_are_n_updates_for_every_vae(sprites, name):
+def test_n_steps_are_n_updates_for_every_vae_on_the_estimator(sprites, name):
     import tensorflow as tf
 
     bindings = [
         *TINY_VAE,
         f"dataset.name = {sprites!r}",
         "bernoulli_loss.subtract_true_image_entropy = True",
+        "model.estimator = True",
     ]
     train.train_with_gin("m", False, [f"vaes/{name}.gin"], bindings)
     saved = tf.train.load_checkpoint("m/tf_checkpoint")

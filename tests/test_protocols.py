@@ -72,7 +72,9 @@ def test_the_published_protocol_on_few_images_gives_no_false_interval(coin):
 
 @pytest.mark.parametrize("metric", ["logistic_regression", "dci", "med", "factor_prediction"])
 def test_noise_does_not_predict_a_random_label(coin, metric):
-    found = disent_cl.score(noise, coin, metric, resamples=0)[metric]
+    found = disent_cl.score(
+        noise, coin, metric, resamples=4 if metric == "factor_prediction" else 0
+    )[metric]
     key = "mean_test_accuracy" if metric == "factor_prediction" else "informativeness_test"
     assert found[f"{key}_low"] < 0.5 < found[f"{key}_high"] < 0.75
 

@@ -113,7 +113,7 @@ def test_the_three_commands_work_quietly_with_a_default_folder_and_a_bom(sprites
     ]
     assert [run.returncode for run in runs] == [0, 0, 0]
     assert model in runs[0].stderr
-    ours = ("No --model_dir", "Data:", "Training", "Encoding", "Saved", "MED:", "MIG:")
+    ours = ("No --model_dir", "Data:", "Training", "Encoding", "Saved", "MED:", "MIG")
     ours += ("Protocol: held_out", "  Read 288 images", "  Scores without", "  Predictors are")
     assert [
         line

@@ -26,6 +26,13 @@ _seating = Seating()  # Lives in the scheduler, which serves one call at a time.
 _this_thread = threading.local()
 
 
+class _Client(distributed.Client):
+    def __exit__(self, *error: Any) -> None:
+        """Closing can fail while Dask tries to reach a lost scheduler, and would hide the cause."""
+        with contextlib.suppress(Exception):
+            super().__exit__(*error)
+
+
 def connect(
     address: str, ca_file: Path | None, cert: Path | None, key: Path | None
 ) -> distributed.Client:
@@ -43,9 +50,7 @@ def connect(
     if security.require_encryption and not address.startswith(("tls://", "wss://")):
         raise ConfigError(f"TLS is asked for, but {address} has none. Give a tls:// address.")
     try:
-        return distributed.Client(
-            address, security=security, timeout=ANSWER_SECONDS, set_as_default=False
-        )
+        return _Client(address, security=security, timeout=ANSWER_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"No Dask scheduler at {address} lets this client in. Check the address and any TLS "
