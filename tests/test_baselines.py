@@ -247,7 +247,9 @@ def test_jax_trains_like_tensorflow_on_the_gpus_path(sprites, method):
         input=pickle.dumps([(method, run.get_state(), True)]),
         env=os.environ | {"KERAS_BACKEND": "jax"},
     )
-    assert float(printed) == pytest.approx(list(run.run())[-1][1]["loss"], rel=5e-3)
+    # InfoGAN's nine updates at a high rate magnify the back ends' rounding.
+    tolerance = 2e-2 if isinstance(method, InfoGANCR) else 5e-3
+    assert float(printed) == pytest.approx(list(run.run())[-1][1]["loss"], rel=tolerance)
 
 
 @pytest.mark.long

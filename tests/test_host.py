@@ -287,14 +287,14 @@ def test_a_command_that_the_wheel_lacks_says_so():
     assert_one_line_error(command("dlib_train_semi_supervised"), "wheel does not contain")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_dlib_reproduce_runs_dlibs_own_study_and_keeps_finished_stages():
     runs = [command("dlib_reproduce", "--study", "test") for _ in range(2)]
     assert [run.returncode for run in runs] == [0, 0], runs[0].stderr
     assert (
         len(list(Path("output/test/0/metrics").glob("*/*/results/aggregate/evaluation.json"))) == 24
     )
-    assert "Saved" not in runs[1].stderr
+    assert "Saved" not in runs[1].stderr and "held_out" not in runs[0].stderr
 
 
 @pytest.mark.long
@@ -304,6 +304,9 @@ def test_dlibs_own_tests(file, tmp_path):
     in_graph_mode = "tf.test.TestCase" in file.read_text()  # They were written for TensorFlow 1.
     code = "import runpy, disentanglement_lib\n"
     code += "import tensorflow.compat.v1 as tf; tf.disable_v2_behavior()\n" * in_graph_mode
+    if file.stem == "dci_test":  # Its intervals would take minutes, and it reads none.
+        code += "import gin, disent_cl.stages.metric_configurables\n"
+        code += "gin.bind_parameter('bootstrap.resamples', 0)\n"
     code += f"runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
     run = subprocess.run(
         [sys.executable, "-c", code],

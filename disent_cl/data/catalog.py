@@ -11,6 +11,13 @@ from disent_cl.data import celeba, decoding, dsprites, official, own
 from disent_cl.data.datasets import as_image_data
 from disent_cl.errors import ConfigError, DataError, MissingDataError, suggest
 
+
+def _dummy(name: str) -> Any:
+    data = dummy_data.DummyData()
+    data.name = name
+    return data
+
+
 # A loader takes the name and gives a dlib ground-truth data set. Add yours here or at run time.
 LOADERS: dict[str, Callable[[str], Any]] = {
     "dsprites_full": dsprites.DSprites,
@@ -26,7 +33,7 @@ LOADERS: dict[str, Callable[[str], Any]] = {
     "mpi3d_realistic": official.MPI3D,
     "mpi3d_real": official.MPI3D,
     "celeba": celeba.load,
-    "dummy_data": lambda name: dummy_data.DummyData(),
+    "dummy_data": _dummy,
 }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from disent_cl import console
 from disent_cl.compat.patching import stock
-from disent_cl.stages import common, config, kinds, output
+from disent_cl.stages import common, config, identity, kinds, output
 
 MOST_CODES_FOR_DLIB = 64  # It draws a figure row, and six animations, per code.
 
@@ -44,14 +44,23 @@ def visualize_model(
             datasets.require_factors(data, "The heat map of a model without a decoder")
         with destination:
             if by_dlib:
-                draw = stock("visualize.visualize_model:visualize")
-                with gin.unlock_config():
-                    draw(str(source), str(destination.work), True, *args, **kwargs)
+                _draw_as_dlib(source, destination.work, *args, **kwargs)
             elif has_decoder:
                 _save_reconstructions(source, data, destination.work, trained_with)
             if data.num_factors:
                 _save_code_pictures(source, data, destination.work)
         console.say(f"Saved the pictures in {output_dir}")
+
+
+def _draw_as_dlib(source: Path, folder: Path, *args: Any, **kwargs: Any) -> None:
+    """dlib ends by clearing gin, but the folder's record must still name the data."""
+    bound = {key: config.bound(key) for key in (identity.DATASET, identity.FIT)}
+    with gin.unlock_config():
+        stock("visualize.visualize_model:visualize")(
+            str(source), str(folder), True, *args, **kwargs
+        )
+    for key, value in bound.items():
+        config.bind(key, value)
 
 
 def _save_code_pictures(source: Path, data: Any, folder: Path) -> None:
