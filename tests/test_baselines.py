@@ -207,10 +207,7 @@ def test_a_weakly_supervised_model_depends_on_the_factors(sprites):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(n, marks=pytest.mark.long if n in ("ib_gan", "ebm") else pytest.mark.slow)
-        for n in NAMES
-    ],
+    [pytest.param(n, marks=pytest.mark.long if n == "ebm" else pytest.mark.slow) for n in NAMES],
 )
 def test_a_model_on_colour_images_resumes_exactly_and_is_drawn(sprites, name, interrupt_once):
     saved = dict(np.load(sprites[5:]))

@@ -97,7 +97,7 @@ def test_a_local_sweep_has_no_socket_stops_whole_and_survives_a_pause(sweep):
         assert "1 of 1 runs finished" in run.communicate()[0]
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_sweep_with_a_killed_worker_ends_like_an_unbroken_one(sweep):
     line = sweep(
         "sweep.seeds = [0, 1]", "model.training_steps = 150", "model.checkpoint_seconds = 0"

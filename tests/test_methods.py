@@ -156,7 +156,11 @@ def test_a_tiny_run_learns_to_recognise_an_images_other_view(sprites, name):
 
 @pytest.mark.parametrize(
     "name, architecture",
-    [("moco", "conv"), ("byol", "what_where"), ("vicreg", "what_where_colour")],
+    [
+        ("moco", "conv"),
+        pytest.param("byol", "what_where", marks=pytest.mark.long),
+        pytest.param("vicreg", "what_where_colour", marks=pytest.mark.slow),
+    ],
 )
 def test_the_gpu_path_trains_like_the_cpu_path(sprites, name, architecture):
     method = dataclasses.replace(METHODS[name], backbone=Backbone(architecture, 16))

@@ -127,6 +127,7 @@ def test_data_without_factors_gets_the_unsupervised_scores_by_default(sweep_file
     assert lasts == ["metrics/mean/unsupervised"] * 2 + ["metrics/pca/sap"] * 2
 
 
+@pytest.mark.long
 def test_two_postprocessing_values_and_two_seeds_train_twice_and_report_two_rows(sweep_file, capfd):
     lines = ["run.evaluations = {'pca': ['mig']}", "sweep.seeds = [0, 1]"]
     sweep_file(*lines, "sweep.grid = {'pca.num_components': [2, 8]}")

@@ -91,6 +91,7 @@ def test_a_killed_run_resumes_to_the_same_weights(fit, sprites, name, steps, cap
     assert not os.path.exists("m.partial")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_format_1_resumes_by_position(fit, interrupt):
     interrupt("m", training_steps=8)
     saved = dict(np.load("m.partial/checkpoint.npz"))
